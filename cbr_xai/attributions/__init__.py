@@ -1,0 +1,1 @@
+"""Attribution explainers, one method per file."""

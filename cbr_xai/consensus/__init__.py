@@ -1,0 +1,1 @@
+"""Ways to join explainers that disagree."""

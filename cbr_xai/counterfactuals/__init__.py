@@ -1,0 +1,1 @@
+"""Counterfactual generators, one method per file."""

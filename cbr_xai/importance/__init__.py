@@ -1,0 +1,1 @@
+"""Global importance, one method per file."""

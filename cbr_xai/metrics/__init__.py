@@ -1,0 +1,1 @@
+"""Measures of agreement, robustness, faithfulness and quality, on plain arrays."""

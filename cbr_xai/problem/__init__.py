@@ -1,0 +1,1 @@
+"""What is being explained: columns, model, decision rule and policy."""

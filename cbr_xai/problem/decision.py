@@ -1,0 +1,159 @@
+"""From model outputs to outcomes, and the outcome that a counterfactual must reach."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cbr_xai.errors import InputError, suggest
+from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.problem.feature import folded, plain
+from cbr_xai.records import Prediction, Value
+
+_CLEARANCE = 1e-4  # how far past the cut-off advice must land, so that it is never a tie
+_DEFAULT_SHIFT = 0.5  # standard deviations that a regression's default goal lies away
+_TOLERANCE = 1e-11  # the door's rounding must not move a probability that is exactly the cut-off
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a counterfactual must reach, and the score that attributions explain."""
+
+    decision: "Decision"
+    words: str
+    column: int  # the output column that is explained
+    sign: float  # +1 if the goal lowers that column, else -1
+    classes: tuple[int, ...] = ()
+    low: float = -math.inf
+    high: float = math.inf
+
+    def score(self, outputs: Matrix) -> Vector:
+        """The explained quantity, turned so that more of it means further from the goal."""
+        return self.sign * outputs[..., self.column]
+
+    def margin(self, outputs: Matrix) -> Vector:
+        """Positive where the goal is reached, clear of ties; larger is safer."""
+        rule = self.decision
+        if rule.labels is None:
+            inside = np.minimum(outputs[:, 0] - self.low, self.high - outputs[:, 0])
+            return inside / rule.spread - min(1e-6, (self.high - self.low) / rule.spread / 100)
+        leads = [rule.lead(outputs, wanted) for wanted in self.classes]
+        best: Vector = leads[0] if len(leads) == 1 else np.max(leads, axis=0)
+        return best - rule.clearance
+
+    def reached(self, outputs: Matrix) -> Mask:
+        return self.margin(outputs) > 0
+
+
+class Decision:
+    """The one rule that turns outputs into outcomes for prediction, advice and audit alike.
+
+    The first label to reach its cut-off wins; if none does, the likeliest of the other labels.
+    A model without labels is a regression, whose two "outcomes" are below and above ``centre``.
+    """
+
+    def __init__(
+        self,
+        labels: Sequence[Value] | None,
+        threshold: Mapping[Any, float] | None = None,
+        centre: float = 0.0,
+        spread: float = 1.0,
+    ) -> None:
+        self.labels = None if labels is None else list(labels)
+        self.centre, self.spread = centre, spread or 1.0
+        self.cutoffs: dict[int, float] = {}
+        for label, cutoff in (threshold or {}).items():
+            if not isinstance(cutoff, int | float) or not 0 < cutoff < 1:
+                raise InputError(f"the threshold for {label!r} must lie between 0 and 1.")
+            self.cutoffs[self.index(label)] = float(cutoff)
+        self.others = [n for n in range(len(self.labels or [None])) if n not in self.cutoffs]
+        if not self.others:
+            raise InputError("leave one label without a threshold: it is the outcome otherwise.")
+        room = [min(cutoff, 1 - cutoff) / 100 for cutoff in self.cutoffs.values()]
+        self.clearance = min([_CLEARANCE, *room])
+
+    def index(self, label: object) -> int:
+        """The position of a label, however it is spelt."""
+        if self.labels is None:
+            raise InputError(f"the model predicts a number, so it has no label {label!r}.")
+        if plain(label) in self.labels:
+            return self.labels.index(plain(label))
+        for position, known in enumerate(self.labels):
+            if folded(label) in (folded(known), folded(known).removesuffix(".0")):
+                return position
+        raise InputError(f"the model has no outcome {label!r}. {suggest(label, self.labels)}")
+
+    def outcomes(self, outputs: Matrix) -> Indices:
+        """The position of each row's outcome."""
+        if self.labels is None:
+            return (outputs[:, 0] > self.centre).astype(np.intp)
+        chosen: Indices = np.array(self.others)[outputs[:, self.others].argmax(axis=1)]
+        for label, cutoff in reversed(self.cutoffs.items()):
+            chosen[outputs[:, label] >= cutoff - _TOLERANCE] = label
+        return chosen
+
+    def lead(self, outputs: Matrix, label: int) -> Vector:
+        """By how much probability a label is the outcome; negative where it is not."""
+        lead = np.ones(len(outputs))
+        for other, cutoff in self.cutoffs.items():
+            if other == label:
+                return np.minimum(lead, outputs[:, label] - cutoff)
+            lead = np.minimum(lead, cutoff - outputs[:, other])
+        for rival in self.others:
+            if rival != label:
+                lead = np.minimum(lead, outputs[:, label] - outputs[:, rival])
+        return lead
+
+    def prediction(self, output: Vector) -> Prediction:
+        """One row's outputs as they are recorded."""
+        if self.labels is None:
+            number = float(f"{output[0]:.11g}")
+            return {"outcome": number, "score": number}
+        label = int(self.outcomes(output[None])[0])
+        return {"outcome": self.labels[label], "score": float(f"{output[label]:.11g}")}
+
+    def desired(self, desired: Any) -> Value | list[float | None]:
+        """A user's wanted outcome in its recorded form: a label, or [low, high]."""
+        if desired is None:
+            return None
+        if self.labels is not None:
+            return self.labels[self.index(desired)]
+        try:
+            ends = desired.split(":") if isinstance(desired, str) else desired
+            low, high = (
+                limit if end in (None, "") else float(end)
+                for end, limit in zip(ends, (-math.inf, math.inf), strict=True)
+            )
+        except (TypeError, ValueError):
+            low = high = math.nan
+        if not low < high or (math.isinf(low) and math.isinf(high)):
+            raise InputError(
+                f"the model predicts a number, so {desired!r} must be an interval: (low, high) in "
+                "Python or LOW:HIGH on the command line, with low below high. One end may be open."
+            )
+        return [end if math.isfinite(end) else None for end in (low, high)]
+
+    def goal(self, output: Vector, desired: Any = None) -> Goal:
+        """The goal for one row: what was desired, or else any other outcome."""
+        wanted = self.desired(desired)
+        if self.labels is not None:
+            own = int(self.outcomes(output[None])[0])
+            others = tuple(n for n in range(len(self.labels)) if n != own)
+            classes = others if wanted is None else (self.index(wanted),)
+            words = str(self.labels[classes[0]]) if len(classes) == 1 else "any other outcome"
+            return Goal(self, words, own, 1.0, classes)
+        now, shift = float(output[0]), _DEFAULT_SHIFT * self.spread
+        if not isinstance(wanted, list):
+            digits = 2 - math.floor(math.log10(shift))
+            above = now > self.centre
+            end = round(now - shift if above else now + shift, digits)
+            wanted = [None, end] if above else [end, None]
+        low, high = wanted
+        if low is None or high is None:
+            words = f"at most {high:.10g}" if low is None else f"at least {low:.10g}"
+        else:
+            words = f"between {low:.10g} and {high:.10g}"
+        low, high = -math.inf if low is None else low, math.inf if high is None else high
+        return Goal(self, words, 0, -1.0 if now < low else 1.0, (), low, high)

@@ -1,0 +1,74 @@
+"""The one door to the model: coded rows go in, checked outputs come out."""
+
+import time
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+
+from cbr_xai.errors import CbrXaiError, ModelError
+from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.models.predictor import Predictor
+from cbr_xai.problem.schema import Schema
+
+CELLS_PER_CALL = 1_000_000
+_KEPT_BITS = 40  # of 52; the rest vary with the batch that a row happens to be in
+
+
+class Door:
+    """Decodes, batches, checks and counts every model call."""
+
+    def __init__(self, predictor: Predictor, schema: Schema) -> None:
+        self.predictor = predictor
+        self.schema = schema
+        self.width = len(predictor.labels or [None])
+        self.batch = max(64, CELLS_PER_CALL // len(schema))
+        # Gives the same outputs as ``direct`` more quickly, or None for rows it cannot vouch for.
+        self.shortcut: Callable[[Matrix], Matrix | None] | None = None
+        self.calls = self.rows = 0
+        self.seconds = 0.0
+
+    def __call__(self, rows: Matrix) -> Matrix:
+        """The model's outputs, shape (n, width)."""
+        started = time.perf_counter()
+        outputs = np.empty((len(rows), self.width))
+        for start in range(0, len(rows), self.batch):
+            part = rows[start : start + self.batch]
+            quick = self.shortcut(part) if self.shortcut else None
+            outputs[start : start + len(part)] = self._distinct(part) if quick is None else quick
+            self.calls += 1
+        if not np.isfinite(outputs).all():
+            raise ModelError(
+                "the model returned NaN or infinity. It must give a number for every row; "
+                "if missing values are the cause, impute them inside the model."
+            )
+        self.rows += len(rows)
+        self.seconds += time.perf_counter() - started
+        fraction, exponent = np.frexp(outputs)
+        return np.ldexp(np.rint(fraction * 2.0**_KEPT_BITS), exponent - _KEPT_BITS)
+
+    def _distinct(self, rows: Matrix) -> Matrix:
+        """Ask the model about each distinct row once."""
+        keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        return self.direct(rows[first])[inverse]
+
+    def direct(self, rows: Matrix) -> Matrix:
+        """The outputs of the user's own ``predict``, with no shortcut."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                answer = self.predictor.predict(self.schema.decode(rows))
+            outputs = np.asarray(answer, dtype=float)
+        except CbrXaiError:
+            raise
+        except Exception as error:
+            raise ModelError(
+                f"the model failed with {type(error).__name__}: {str(error).strip()[:300]}. "
+                "Check that the rows have the columns, types and values it was trained on."
+            ) from error
+        if outputs.shape != (len(rows), self.width):
+            raise ModelError(
+                f"the model returned shape {outputs.shape} for {len(rows)} rows; "
+                f"it must return {self.width} number(s) for each row."
+            )
+        return outputs

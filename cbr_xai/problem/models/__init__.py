@@ -1,0 +1,1 @@
+"""Users' models, from objects and files."""

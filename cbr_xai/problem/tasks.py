@@ -1,0 +1,95 @@
+"""Tasks: computations that pause to ask the model, so that many can share one call.
+
+A task is a generator. It yields coded rows, is sent the model's outputs for them, and returns its
+result. ``gather`` turns several tasks into one; ``run`` drives a task with a model.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from cbr_xai.errors import ModelError
+from cbr_xai.problem.arrays import Matrix
+from cbr_xai.records import Cost
+
+T = TypeVar("T")
+Task: TypeAlias = Generator[Matrix, Matrix, T]
+
+
+def run(task: Task[T], model: Callable[[Matrix], Matrix]) -> T:
+    """Drive a task to its end. A failure of the model is raised inside the task."""
+    try:
+        rows = next(task)
+        while True:
+            try:
+                outputs = model(rows)
+            except ModelError as error:
+                rows = task.throw(error)
+            else:
+                rows = task.send(outputs)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+
+
+def gather(tasks: Sequence[Task[Any]]) -> Task[list[Any]]:
+    """Run tasks side by side, with one model call a round."""
+    results: list[Any] = [None] * len(tasks)
+    replies: dict[int, Any] = dict.fromkeys(range(len(tasks)))
+    while True:
+        requests = {}
+        for position, reply in replies.items():
+            task = tasks[position]
+            try:
+                failed = isinstance(reply, ModelError)
+                requests[position] = task.throw(reply) if failed else task.send(reply)
+            except StopIteration as stop:
+                results[position] = stop.value
+        if not requests:
+            return results
+        replies = dict(zip(requests, (yield from _answer(list(requests.values()))), strict=True))
+
+
+def _answer(requests: list[Matrix]) -> Task[list[Matrix | ModelError]]:
+    """Answer the requests in one call; if the model fails, halve them until the cause is alone."""
+    try:
+        outputs = yield requests[0] if len(requests) == 1 else np.concatenate(requests)
+    except ModelError as error:
+        if len(requests) == 1:
+            return [error]
+        half = len(requests) // 2
+        return (yield from _answer(requests[:half])) + (yield from _answer(requests[half:]))
+    replies: list[Matrix | ModelError] = []
+    start = 0
+    for rows in requests:
+        replies.append(outputs[start : start + len(rows)])
+        start += len(rows)
+    return replies
+
+
+def metered(task: Task[T], cost: Cost) -> Task[T]:
+    """The same task, counting the calls and rows it would need if it ran alone."""
+    try:
+        rows = next(task)
+        while True:
+            cost["model_calls"] += 1
+            cost["model_rows"] += len(rows)
+            try:
+                outputs = yield rows
+            except ModelError as error:
+                rows = task.throw(error)
+            else:
+                rows = task.send(outputs)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+
+
+def attempt(method: Callable[..., Any], *arguments: Any) -> Task[Any]:
+    """Call an explainer, whether it is a task or a plain function; return what it raises."""
+    try:
+        result = method(*arguments)
+        return (yield from result) if isinstance(result, Generator) else result
+    except Exception as error:
+        return error

@@ -1,0 +1,157 @@
+"""The record of one explanation: plain JSON data, the same in Python, on disk and in ``--json``."""
+
+import json
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+Value: TypeAlias = str | int | float | bool | None
+Instance: TypeAlias = dict[str, Value]
+Json: TypeAlias = dict[str, Any]
+
+
+class Prediction(TypedDict):
+    """For a classifier, the label and its probability; for regression, the number twice."""
+
+    outcome: Value
+    score: float
+
+
+class Question(TypedDict):
+    """What was asked, apart from the row. ``settings`` holds only this question's overrides."""
+
+    desired: Value | list[float | None]
+    full: bool
+    settings: Json
+
+
+class Skipped(TypedDict):
+    name: str
+    reason: str
+
+
+class ExplainerResult(TypedDict):
+    """One explainer's own answer. A weight of 0 means that it ran and was left out."""
+
+    name: str
+    weight: float
+    values: dict[str, float]
+    faithfulness: float
+    support: float | None
+    robustness: float | None  # measured only when the whole panel runs
+    fit: NotRequired[float]  # weighted R² of a surrogate model
+    compared: NotRequired[list[int]]  # ids of the real reference rows it compared against
+
+
+class Reference(TypedDict):
+    """The population that the attribution compares the row with."""
+
+    name: str
+    rows: int
+
+
+class Attribution(TypedDict):
+    """The consensus. ``baseline + sum(values) + residual`` is the prediction's score."""
+
+    values: dict[str, float]
+    scale: str
+    reference: Reference
+    baseline: float
+    residual: float
+    faithfulness: float
+    explainers: list[ExplainerResult]
+    skipped: list[Skipped]
+
+
+class Reason(TypedDict):
+    """A feature that pushes towards the outcome, and the explainers that doubt it."""
+
+    feature: str
+    contribution: float
+    status: Literal["agreed", "contested"]
+    contested_by: list[str]
+
+
+class Counterfactual(TypedDict):
+    changes: Instance
+    prediction: Prediction
+    method: str
+    distance: float
+    stability: NotRequired[float]
+    support: NotRequired[float]
+
+
+class GeneratorResult(TypedDict):
+    """What one generator offered. Its values are not kept: they may be another person's."""
+
+    name: str
+    found: int
+    distance: float | None
+    features: list[str]
+    error: NotRequired[str]
+
+
+class Search(TypedDict):
+    generators: list[GeneratorResult]
+    discarded: dict[str, int]  # policy rule -> candidates that broke it
+    selection: str  # how the attribution explainers were chosen
+
+
+class Agreement(TypedDict):
+    support: float | None  # between the reasons and the first counterfactual
+    explainers: float | None  # mean of the matrix off its diagonal; None with one explainer
+    low: bool
+    matrix: dict[str, dict[str, float]]  # share of top features two explainers name, same sign
+
+
+class Neighbour(TypedDict):
+    id: int
+    distance: float
+
+
+class Cost(TypedDict):
+    model_calls: int
+    model_rows: int
+
+
+class Record(TypedDict):
+    """One explanation. The store fills in ``id`` and ``created``."""
+
+    id: int
+    subject: str | None
+    created: str  # UTC, ISO 8601
+    origin: Literal["populate", "query", "update"]
+    problem: int  # which registered model, policy and reference rows
+    state: int  # length of the ledger that retrieval saw
+    question: Question
+    instance: Instance
+    prediction: Prediction
+    goal: str  # the wanted outcome in words, such as "good" or "at most 120.5"
+    attribution: Attribution
+    reasons: list[Reason]
+    counterfactuals: list[Counterfactual]
+    no_counterfactual_reason: str | None
+    semifactual: Counterfactual | None
+    front: list[Counterfactual]  # NSGA-II's trade-offs, when the deep search ran
+    search: Search
+    agreement: Agreement
+    neighbours: list[Neighbour]
+    widened: list[str]  # why the quick answer was not enough
+    learned: bool  # whether it joined the retrievable cases
+    warnings: list[str]
+    cost: Cost
+    redacted: NotRequired[bool]  # a part was removed because it held an erased person's value
+
+
+class ReferenceRow(TypedDict):
+    """A stored row of the user's table. Its ``id`` counts from 0 within its problem."""
+
+    id: int
+    subject: str | None
+    instance: Instance
+    output: list[float]  # the model's outputs for it; they also tell a changed model
+    label: Value  # the target column's value, if there was one
+    sampled: bool  # False if kept only for an extreme value, a rare category or a rare outcome
+
+
+def canonical(data: object) -> str:
+    """The one JSON spelling of some data, for hashing."""
+    return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False)

@@ -1,0 +1,1 @@
+"""Terminal, HTML and plots: they draw plain records and never compute them."""

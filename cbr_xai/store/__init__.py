@@ -1,0 +1,1 @@
+"""The case base: database, ledger and search index."""
