@@ -8,6 +8,7 @@ import pandas as pd
 
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.problem.arrays import Mask, Matrix, Vector
+from cbr_xai.problem.distance import differs, gaps
 from cbr_xai.problem.feature import Feature, Kind, folded, plain
 from cbr_xai.records import Instance, Json
 
@@ -113,22 +114,12 @@ class Schema:
 
     def gaps(self, x: Vector | Matrix, rows: Matrix) -> Matrix:
         """Per feature: |change| / range; 1 for another category, or a value on one side only."""
-        gaps = np.abs(rows - x) / self.span
-        np.minimum(gaps, 1.0, out=gaps, where=self.categorical)
-        unknown = np.isnan(gaps)
-        return np.where(unknown, differs(x, rows), gaps) if unknown.any() else gaps
+        return gaps(x, rows, self.span, self.categorical)
 
     def distance(self, x: Vector | Matrix, rows: Matrix) -> Vector:
         """The sum of the gaps. Divided by the number of features, it is Gower's distance."""
         total: Vector = self.gaps(x, rows).sum(axis=-1)
         return total
-
-
-def differs(x: Vector | Matrix, rows: Matrix) -> Mask:
-    """Which cells differ; two missing values are the same."""
-    unequal: Mask = rows != x
-    missing = np.isnan(x)
-    return unequal & ~(missing & np.isnan(rows)) if missing.any() else unequal
 
 
 def instances(frame: pd.DataFrame, columns: Sequence[Json]) -> list[Instance]:
