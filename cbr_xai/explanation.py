@@ -1,0 +1,136 @@
+"""One explanation, as Python users meet it."""
+
+import copy
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, TypeAlias
+
+from cbr_xai.records import (
+    Agreement,
+    Attribution,
+    Cost,
+    Counterfactual,
+    Instance,
+    Neighbour,
+    Prediction,
+    Reason,
+    Record,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Wording: TypeAlias = Mapping[str, Mapping[str, str | int]] | str | os.PathLike[str]
+
+
+class Explanation:
+    """A view of one record. The properties share its data; ``to_dict`` gives a copy to edit.
+
+    ``references`` holds the stored reference rows by id, without those that were erased.
+    """
+
+    def __init__(self, record: Record, references: Mapping[int, Instance] | None = None) -> None:
+        self.record = record
+        self._references = {} if references is None else references
+
+    @property
+    def id(self) -> int:
+        return self.record["id"]
+
+    @property
+    def subject(self) -> str | None:
+        return self.record["subject"]
+
+    @property
+    def instance(self) -> Instance:
+        return self.record["instance"]
+
+    @property
+    def prediction(self) -> Prediction:
+        return self.record["prediction"]
+
+    @property
+    def attribution(self) -> Attribution:
+        return self.record["attribution"]
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """The features that hold the row away from the goal, strongest first."""
+        return self.record["reasons"]
+
+    @property
+    def counterfactuals(self) -> list[Counterfactual]:
+        """Changes that reach the goal, best first."""
+        return self.record["counterfactuals"]
+
+    @property
+    def semifactual(self) -> Counterfactual | None:
+        """A change that would leave the outcome as it is."""
+        return self.record["semifactual"]
+
+    @property
+    def agreement(self) -> Agreement:
+        return self.record["agreement"]
+
+    @property
+    def neighbours(self) -> list[Neighbour]:
+        return self.record["neighbours"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.record["warnings"]
+
+    @property
+    def cost(self) -> Cost:
+        return self.record["cost"]
+
+    def to_dict(self) -> Record:
+        """A copy of the record, as plain JSON data."""
+        return copy.deepcopy(self.record)
+
+    def compared(self) -> dict[int, Instance]:
+        """The real rows that the grounded explainer used, by id; erased ones are left out."""
+        return {
+            row: dict(self._references[row])
+            for explainer in self.attribution["explainers"]
+            for row in explainer.get("compared", [])
+            if row in self._references
+        }
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """A self-contained page. With a path, it is also saved, readable by its owner only."""
+        from cbr_xai.reports.files import write_private
+        from cbr_xai.reports.html import explanations_page
+
+        page = explanations_page([self])
+        if path is not None:
+            write_private(path, page)
+        return page
+
+    def plot(self) -> "Figure":
+        """The leading contributions as a matplotlib figure, with each explainer's own values."""
+        from cbr_xai.reports.figure import attribution_figure
+
+        return attribution_figure(self.record)
+
+    def notice(self, wording: Wording | None = None) -> str:
+        """Plain text for the person concerned. ``wording`` is a mapping or a TOML file's path."""
+        from cbr_xai.reports.notice import write_notice
+
+        return write_notice(self.record, wording)
+
+    def _repr_html_(self) -> str:
+        from cbr_xai.reports.html import notebook_view
+
+        return notebook_view(self)
+
+    def __str__(self) -> str:
+        from cbr_xai.reports.terminal import explanation_text
+
+        return explanation_text(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Explanation {self.id}: subject={self.subject!r}, "
+            f"outcome={self.prediction['outcome']!r}, score={self.prediction['score']!r}>"
+        )

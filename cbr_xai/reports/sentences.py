@@ -1,0 +1,129 @@
+"""What a record says, in words that the terminal, the pages and the plot share."""
+
+from decimal import ROUND_CEILING, Decimal
+
+from cbr_xai.records import Counterfactual, Prediction, Reason, Record
+from cbr_xai.reports.text import clean, count, exact, listing, number, percent, signed
+
+NO_REASONS = "No feature holds this row away from the goal."
+REDACTED = "A part of this record was removed because it held an erased person's value."
+_GOAL_WORDS = {"at", "most", "least", "between", "and"}
+
+
+def is_regression(record: Record) -> bool:
+    return record["attribution"]["scale"] == "model output"
+
+
+def title(record: Record) -> str:
+    subject = "" if record["subject"] is None else f" for {clean(record['subject'])}"
+    return f"Explanation {record['id']}{subject}"
+
+
+def score(record: Record, prediction: Prediction) -> str:
+    """A score, rounded so that it stays on its side of the cut-off or of the goal's ends."""
+    value = prediction["score"]
+    if is_regression(record):
+        ends = [float(word) for word in record["goal"].split() if word not in _GOAL_WORDS]
+        for digits in range(4, 17):
+            shown = float(number(value, digits))
+            if all((shown < end, shown > end) == (value < end, value > end) for end in ends):
+                return exact(shown)
+        return exact(value)
+    # An outcome's probability is at or above its cut-off, whatever that is, so up is the safe way.
+    step = Decimal("0.001")
+    while (up := Decimal(str(value)).quantize(step, ROUND_CEILING)) == 1 and value < 1:
+        step /= 10
+    return f"{up.normalize():f}"
+
+
+def outcome(record: Record, prediction: Prediction) -> str:
+    """The label, or for regression the number."""
+    return score(record, prediction) if is_regression(record) else exact(prediction["outcome"])
+
+
+def result(record: Record, prediction: Prediction) -> str:
+    """Such as "bad (probability 0.71)", or for regression the number."""
+    if is_regression(record):
+        return outcome(record, prediction)
+    return f"{outcome(record, prediction)} (probability {score(record, prediction)})"
+
+
+def changes(record: Record, option: Counterfactual) -> list[tuple[str, str, str]]:
+    """Each changed feature with its present and its new value."""
+    return [
+        (clean(name), exact(record["instance"].get(name)), exact(value))
+        for name, value in option["changes"].items()
+    ]
+
+
+def status(reason: Reason) -> str:
+    doubters = reason["contested_by"]
+    return f"contested by {listing(doubters, 2)}" if doubters else reason["status"]
+
+
+def even_if(record: Record) -> str | None:
+    if not (option := record["semifactual"]):
+        return None
+    parts = [f"{name} were {new} instead of {old}" for name, old, new in changes(record, option)]
+    verb = "would be" if is_regression(record) else "would still be"
+    return f"Even if {listing(parts)}, it {verb} {result(record, option['prediction'])}."
+
+
+def leading(record: Record, limit: int) -> list[str]:
+    """The reasons, and then whichever other features weigh most in either direction."""
+    values = record["attribution"]["values"]
+    ranked = sorted(filter(values.get, values), key=lambda name: -abs(values[name]))
+    names = dict.fromkeys([reason["feature"] for reason in record["reasons"]] + ranked)
+    return sorted(list(names)[:limit], key=lambda name: -abs(values[name]))
+
+
+def direction(record: Record) -> str:
+    """What a positive contribution means."""
+    if is_regression(record):
+        return "raises the prediction"
+    return f"pushes towards {outcome(record, record['prediction'])}"
+
+
+def scale(record: Record) -> str:
+    """The sum that leads from the reference population to this row's score."""
+    attribution = record["attribution"]
+    reference, total = attribution["reference"], sum(attribution["values"].values())
+    # What is left of a sum that adds up is floating-point noise.
+    noise = abs(attribution["residual"]) <= 1e-9 * (abs(attribution["baseline"]) + abs(total))
+    return (
+        f"Baseline {number(attribution['baseline'])}, features {signed(total)}, "
+        f"residual {signed(0 if noise else attribution['residual'])}, "
+        f"in {clean(attribution['scale'])}. "
+        f"Reference: {clean(reference['name'])} ({count(reference['rows'], 'row')})."
+    )
+
+
+def agreement(record: Record) -> str:
+    """How far the explainers agree with each other and with the advice, and where they do not."""
+    found = record["agreement"]
+    names = [explainer["name"] for explainer in record["attribution"]["explainers"]]
+    if found["explainers"] is None:
+        words = f"Only {listing(names)} ran, so no other explainer checked the reasons."
+    else:
+        who = listing(names) if len(names) <= 3 else count(len(names), "explainer")
+        words = f"{percent(found['explainers'])} between {who} on the top features"
+        pairs = [(v, a, b) for a, row in found["matrix"].items() for b, v in row.items() if a < b]
+        if len(pairs) > 1 and (least := min(pairs))[0] < 1:
+            words += f"; least between {listing(least[1:])} ({percent(least[0])})"
+        words += "."
+    if found["support"] is not None:
+        words += f" The reasons support {percent(found['support'])} of the advice."
+    return words
+
+
+def guidance(record: Record) -> str:
+    """The past cases that retrieval found."""
+    if not (cases := record["neighbours"]):
+        return "No past case guided this answer."
+    ids = listing([f"#{case['id']}" for case in cases], 5)
+    return f"{ids}; the nearest at distance {number(min(c['distance'] for c in cases), 2)}."
+
+
+def cautions(record: Record) -> list[str]:
+    """Everything that a reader must not miss."""
+    return [*record["warnings"], *([REDACTED] if record.get("redacted") else [])]

@@ -1,0 +1,103 @@
+"""One explanation on one screen."""
+
+import io
+from collections.abc import Iterator
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+
+from cbr_xai.explanation import Explanation
+from cbr_xai.records import Record
+from cbr_xai.reports import sentences
+from cbr_xai.reports.text import Plain, clean, exact, shorten, signed
+
+_WIDTH = 100
+_BAR = 10
+
+
+def show_explanation(explanation: Explanation, console: Console) -> None:
+    """Print the outcome, its reasons, what to change, and how far to trust all that."""
+    blocks = _blocks(explanation.record, "#" if console.options.ascii_only else "■")
+    console.print(Group(*blocks), width=min(console.width, _WIDTH))
+
+
+def explanation_text(explanation: Explanation) -> str:
+    """The same screen without colour."""
+    screen = io.StringIO()
+    console = Console(file=screen, width=88, color_system=None, force_jupyter=False)
+    show_explanation(explanation, console)
+    return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
+
+
+def _blocks(record: Record, block: str) -> Iterator[RenderableType]:
+    yield Plain(
+        (f"{shorten(sentences.title(record), 60)}: ", "bold"),
+        (sentences.result(record, record["prediction"]), "bold yellow"),
+    )
+    yield from _section(
+        Plain(("Main reasons", "bold"), (f" (+ {sentences.direction(record)})", "dim")),
+        _reasons(record, block) if record["reasons"] else Plain(sentences.NO_REASONS),
+    )
+    yield from _section(
+        Plain(("What to change", "bold"), (f" (goal: {record['goal']})", "dim")), _advice(record)
+    )
+    yield ""
+    yield _footing(record)
+
+
+def _section(heading: Plain, body: RenderableType) -> list[RenderableType]:
+    return ["", heading, Padding(body, (0, 0, 0, 2), expand=False)]
+
+
+def _grid(columns: int, gap: int = 2) -> Table:
+    grid = Table.grid(padding=(0, gap, 0, 0))
+    for _ in range(columns):
+        grid.add_column(overflow="fold")
+    return grid
+
+
+def _reasons(record: Record, block: str) -> Table:
+    grid = _grid(5)
+    for column in grid.columns[2:4]:
+        column.no_wrap = True
+    largest = max(abs(reason["contribution"]) for reason in record["reasons"]) or 1
+    for reason in record["reasons"]:
+        length = max(1, round(_BAR * abs(reason["contribution"]) / largest))
+        grid.add_row(
+            Plain(shorten(clean(reason["feature"]), 40)),
+            Plain((shorten(exact(record["instance"].get(reason["feature"])), 40), "cyan")),
+            Plain((block * length, "yellow")),
+            Plain(signed(reason["contribution"])),
+            Plain((sentences.status(reason), "dim" if reason["status"] == "agreed" else "red")),
+        )
+    return grid
+
+
+def _advice(record: Record) -> Group:
+    options = record["counterfactuals"]
+    grid = _grid(2, gap=1)
+    for rank, option in enumerate(options, 1):
+        parts: list[object] = []
+        for name, old, new in sentences.changes(record, option):
+            parts += [f"{name}: ", (old, "cyan"), " -> ", (new, "bold green"), "; "]
+        gives = (f"  gives {sentences.result(record, option['prediction'])}", "dim")
+        grid.add_row(f"{rank}.", Plain(*parts[:-1], gives))
+    lines: list[RenderableType] = [grid if options else Plain(record["no_counterfactual_reason"])]
+    if even_if := sentences.even_if(record):
+        lines.append(Plain(even_if))
+    return Group(*lines)
+
+
+def _footing(record: Record) -> Table:
+    grid = _grid(2)
+    grid.columns[0].no_wrap = True
+    low = [("Low. ", "bold red")] if record["agreement"]["low"] else []
+    grid.add_row(Plain(("Agreement", "bold")), Plain(*low, sentences.agreement(record)))
+    grid.add_row(Plain(("Scale", "bold")), Plain(sentences.scale(record)))
+    grid.add_row(Plain(("Past cases", "bold")), Plain(sentences.guidance(record)))
+    if record["widened"]:
+        grid.add_row(Plain(("Widened", "bold")), Plain(" ".join(record["widened"])))
+    for caution in sentences.cautions(record):
+        grid.add_row(Plain(("Warning", "bold red")), Plain(caution))
+    return grid
