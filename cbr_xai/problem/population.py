@@ -1,0 +1,59 @@
+"""Reference populations: the rows that an attribution compares a row with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbr_xai.problem.arrays import Indices, Matrix
+from cbr_xai.problem.schema import Schema
+from cbr_xai.records import Json
+
+SIZE = 32  # rows that stand for a population
+_CANDIDATES = 1_000
+_QUANTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
+_CATEGORIES = 8
+
+
+@dataclass(frozen=True)
+class Population:
+    """A few real rows that stand for many. Any leading part of them does so too, less well."""
+
+    name: str
+    rows: Matrix
+    outputs: Matrix
+
+
+def describe_population(
+    name: str, schema: Schema, outputs: Matrix, members: Indices, ids: Indices
+) -> Json:
+    """The stored form of the population whose reference rows are at the positions ``members``."""
+    members = members[np.unique(np.linspace(0, len(members) - 1, _CANDIDATES).astype(np.intp))]
+    chosen = _herd(_traits(schema, schema.rows[members], outputs[members]))
+    return {"name": name, "ids": ids[members[chosen]].tolist()}
+
+
+def _traits(schema: Schema, rows: Matrix, outputs: Matrix) -> Matrix:
+    """Numbers whose means describe each column's distribution, and that of the outputs."""
+    traits = []
+    for column, categorical in zip(rows.T, schema.categorical, strict=True):
+        seen = column[~np.isnan(column)]
+        traits.append(np.isnan(column)[:, None])
+        if categorical:
+            traits.append(column[:, None] == np.arange(_CATEGORIES))
+        elif len(seen):
+            traits.append(column[:, None] <= np.quantile(seen, _QUANTILES))
+    weight = np.sqrt(len(schema) / outputs.shape[1])  # the outputs count as much as all columns
+    scores = weight * outputs / (outputs.std(axis=0) + 1e-12)
+    return np.hstack([*traits, scores])
+
+
+def _herd(traits: Matrix) -> list[int]:
+    """Kernel herding: each next row brings the chosen rows' mean closest to that of all."""
+    centred = traits - traits.mean(axis=0)
+    misfit = (centred**2).sum(axis=1)
+    chosen: list[int] = []
+    for _ in range(min(SIZE, len(traits))):
+        chosen.append(int(misfit.round(9).argmin()))
+        misfit += 2 * centred @ centred[chosen[-1]]
+        misfit[chosen[-1]] = np.inf
+    return chosen

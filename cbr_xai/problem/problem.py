@@ -1,0 +1,96 @@
+"""A problem: one model with its columns, rules and reference rows, ready to be asked."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.problem.decision import Decision
+from cbr_xai.problem.door import Door
+from cbr_xai.problem.embedding import Embedding
+from cbr_xai.problem.limits import Rules
+from cbr_xai.problem.models.adapt import adapt
+from cbr_xai.problem.policy import Policy
+from cbr_xai.problem.population import Population
+from cbr_xai.problem.schema import Schema
+from cbr_xai.problem.settings import Settings
+from cbr_xai.problem.shortcuts.attach import attach_shortcut
+from cbr_xai.records import Json, ReferenceRow
+
+T = TypeVar("T")
+_PROBES = 256
+
+
+class Problem:
+    """Built from what the case base stores (``spec`` and ``references``) and the user's model.
+
+    Without a model everything but ``door`` works, which is enough for reading and auditing.
+    """
+
+    def __init__(
+        self, number: int, spec: Json, references: Sequence[ReferenceRow], model: Any = None
+    ) -> None:
+        self.id, self.spec, self.references, self.model = number, spec, references, model
+        self.schema = Schema(spec["columns"], [row["instance"] for row in references])
+        self.rows: Matrix = self.schema.rows
+        self.outputs: Matrix = np.array([row["output"] for row in references], dtype=float)
+        self.ids: Indices = np.array([row["id"] for row in references])
+        self.sampled: Mask = np.array([row["sampled"] for row in references])
+        self.decision = Decision(spec["labels"], dict(spec["threshold"]), *spec["output"])
+        self.outcomes: Indices = self.decision.outcomes(self.outputs)
+        self.policy = Policy.from_dict(spec["policy"])
+        self.settings = Settings().changed(spec["settings"])
+        self.seed: int = spec["seed"]
+        self._kept: dict[Any, Any] = {}
+
+    @cached_property
+    def door(self) -> Door:
+        sample = self.schema.decode(self.rows[:8])
+        door = Door(adapt(self.model, sample, labels=self.spec["labels"]), self.schema)
+        attach_shortcut(door)
+        return door
+
+    @cached_property
+    def rules(self) -> Rules:
+        return Rules(self.policy, self.schema)
+
+    @cached_property
+    def embed(self) -> Callable[[Matrix], Matrix]:
+        """Coded rows as vectors for retrieval."""
+        return Embedding(self.schema, self.spec["embedding"])
+
+    @cached_property
+    def deviation(self) -> Vector:
+        """Each column's standard deviation."""
+        deviation: Vector = np.ma.masked_invalid(self.rows).std(axis=0).filled(0.0)
+        return deviation
+
+    def keep(self, key: Any, compute: Callable[[], T]) -> T:
+        """Compute something once for the whole problem. It must not depend on the row asked."""
+        if key not in self._kept:
+            self._kept[key] = compute()
+        kept: T = self._kept[key]
+        return kept
+
+    def population(self, x: Vector) -> Population:
+        """The reference population for a row: the first whose conditions it meets."""
+        stored = self.spec["populations"]
+        number = next(n for n, entry in enumerate(stored) if self._meets(x, entry.get("when", [])))
+        return self.keep(("population", number), lambda: self._population(stored[number]))
+
+    def _meets(self, x: Vector, conditions: Sequence[Json]) -> bool:
+        return not conditions
+
+    def _population(self, stored: Json) -> Population:
+        places = {number: place for place, number in enumerate(self.ids.tolist())}
+        members = [places[number] for number in stored["ids"] if number in places]
+        return Population(stored["name"], self.rows[members], self.outputs[members])
+
+    def is_own_model(self) -> bool:
+        """Whether the model still gives the outputs that were stored with the reference rows."""
+        probes = np.unique(np.linspace(0, len(self.rows) - 1, _PROBES).astype(np.intp))
+        outputs = self.door(self.rows[probes])
+        tolerance = 1e-6 * self.decision.spread
+        return bool(np.allclose(outputs, self.outputs[probes], rtol=1e-6, atol=tolerance))

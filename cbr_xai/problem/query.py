@@ -1,0 +1,87 @@
+"""A query: one row and all that an explainer may know about it."""
+
+import hashlib
+import zlib
+from collections.abc import Collection
+from copy import copy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cbr_xai.errors import BudgetError
+from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.problem.problem import Problem
+from cbr_xai.problem.settings import Settings
+from cbr_xai.records import Cost, Instance, canonical
+
+ROW_BUDGET = 5_000_000  # model rows that one explanation may spend through ``predict``
+
+
+class Query:
+    """Rows are coded: ``x`` has shape (d,), and ``schema.decode`` gives the user's own frame."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        instance: Instance,
+        output: Vector | None = None,
+        desired: Any = None,
+        settings: Settings | None = None,
+        frozen: Collection[str] = (),
+    ) -> None:
+        self.problem, self.schema, self.instance = problem, problem.schema, instance
+        self.settings = settings or problem.settings
+        self.x: Vector = self.schema.encode([instance])[0]
+        self.output: Vector = problem.door(self.x[None])[0] if output is None else output
+        self.goal = problem.decision.goal(self.output, desired)
+        self.frozen = frozen
+        self.limits = problem.rules.limits(self.x, frozen)
+        self.population = problem.population(self.x)
+        self.cost: Cost = {"model_calls": 1, "model_rows": 1}
+        content = hashlib.sha256(canonical([problem.seed, instance]).encode()).digest()
+        self._seed = int.from_bytes(content[:16])
+
+    @property
+    def score(self) -> float:
+        """The explained quantity for this row; see ``Goal.score``."""
+        return float(self.goal.score(self.output))
+
+    @property
+    def background(self) -> Matrix:
+        """The rows of the reference population."""
+        return self.population.rows
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """Random numbers that depend only on the case base's seed, the row and the purpose."""
+        return np.random.default_rng([self._seed, zlib.crc32(purpose.encode())])
+
+    def predict(self, rows: Matrix) -> Matrix:
+        """The model's outputs, at once. Tasks yield their rows instead, and so share calls."""
+        if self.cost["model_rows"] + len(rows) > ROW_BUDGET:
+            raise BudgetError(f"it asked for more than {ROW_BUDGET:,} model rows.")
+        self.cost["model_calls"] += 1
+        self.cost["model_rows"] += len(rows)
+        return self.problem.door(np.asarray(rows, dtype=float))
+
+    def unlike(self, count: int) -> Indices:
+        """Where in ``problem.rows`` the nearest rows that reach the goal stand, nearest first."""
+        places, distances = self._unlike
+        if count < len(places):
+            near = distances <= np.partition(distances, count - 1)[count - 1]
+            places, distances = places[near], distances[near]
+        return places[np.argsort(distances, kind="stable")[:count]]
+
+    @cached_property
+    def _unlike(self) -> tuple[Indices, Vector]:
+        places = np.flatnonzero(self.goal.reached(self.problem.outputs))
+        return places, self.schema.distance(self.x, self.problem.rows[places])
+
+    def at(self, row: Vector, output: Vector) -> "Query":
+        """The same question about a nearby row: same goal, same reference, same cost account."""
+        moved = copy(self)
+        moved.x, moved.output = row, output
+        moved.instance = self.instance | self.schema.changes(self.x, row)
+        moved._seed = self._seed + 1 + zlib.crc32(canonical(moved.instance).encode())
+        moved.__dict__.pop("_unlike", None)
+        return moved
