@@ -1,0 +1,1 @@
+"""Benchmarks: cbr-xai beside its peers, and reproductions of published experiments."""
