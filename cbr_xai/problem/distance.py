@@ -18,3 +18,9 @@ def gaps(x: Vector | Matrix, rows: Matrix, span: Vector, categorical: Mask) -> M
     np.copyto(sizes, np.sign(sizes), where=categorical)
     unknown = np.isnan(sizes)
     return np.where(unknown, differs(x, rows), sizes) if unknown.any() else sizes
+
+
+def ranges_of(rows: Matrix) -> Vector:
+    """Each column's largest value less its smallest, ignoring missing ones; 0 if it has none."""
+    ranges: Vector = np.nan_to_num(np.fmax.reduce(rows) - np.fmin.reduce(rows))
+    return ranges
