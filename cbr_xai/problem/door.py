@@ -15,6 +15,13 @@ CELLS_PER_CALL = 1_000_000
 _KEPT_BITS = 40  # of 52; the rest vary with the batch that a row happens to be in
 
 
+def once_each(predict: Callable[[Matrix], Matrix], rows: Matrix) -> Matrix:
+    """The outputs for all rows, asking ``predict`` about each distinct row once."""
+    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return predict(rows[first])[inverse]
+
+
 class Door:
     """Decodes, batches, checks and counts every model call."""
 
@@ -35,7 +42,8 @@ class Door:
         for start in range(0, len(rows), self.batch):
             part = rows[start : start + self.batch]
             quick = self.shortcut(part) if self.shortcut else None
-            outputs[start : start + len(part)] = self._distinct(part) if quick is None else quick
+            answers = once_each(self.direct, part) if quick is None else quick
+            outputs[start : start + len(part)] = answers
             self.calls += 1
         if not np.isfinite(outputs).all():
             raise ModelError(
@@ -46,12 +54,6 @@ class Door:
         self.seconds += time.perf_counter() - started
         fraction, exponent = np.frexp(outputs)
         return np.ldexp(np.rint(fraction * 2.0**_KEPT_BITS), exponent - _KEPT_BITS)
-
-    def _distinct(self, rows: Matrix) -> Matrix:
-        """Ask the model about each distinct row once."""
-        keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        return self.direct(rows[first])[inverse]
 
     def direct(self, rows: Matrix) -> Matrix:
         """The outputs of the user's own ``predict``, with no shortcut."""

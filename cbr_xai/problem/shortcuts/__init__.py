@@ -1,0 +1,1 @@
+"""Quicker ways to a scikit-learn model's own outputs, each checked against the model."""

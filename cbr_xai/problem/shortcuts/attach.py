@@ -1,0 +1,70 @@
+"""Gives a door the quickest route to its model's outputs that agrees with the model itself."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.door import Door
+from cbr_xai.problem.shortcuts.domain import Domain, Survey, survey
+from cbr_xai.problem.shortcuts.kinds import kind
+from cbr_xai.problem.shortcuts.routes import Plan, Route, by_bitmasks, by_numpy, by_own_estimator
+
+_WRAPPERS = {
+    **dict.fromkeys(("GridSearchCV", "RandomizedSearchCV"), "best_estimator_"),
+    **dict.fromkeys(("FixedThresholdClassifier", "TunedThresholdClassifierCV"), "estimator_"),
+    "FrozenEstimator": "estimator",
+}
+_TOLERANCE, _SINGLE_TOLERANCE = 1e-12, 1e-5
+
+
+def attach_shortcut(door: Door) -> None:
+    """Set ``door.shortcut`` if some route gives the model's own outputs on every probe.
+
+    Any failure on the way, such as an attribute that another scikit-learn version lacks, only
+    rules out that route: the model itself is always there to answer.
+    """
+    if not kind(door.predictor.source):
+        return
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        steps = list(_steps(door.predictor.source))
+        if (probes := survey(door)) is None:
+            return
+        plan = Plan.of(door, steps, np.vstack(probes.batches))
+        for build in (by_bitmasks, by_numpy, by_own_estimator):
+            with suppress(Exception):
+                route = build(plan)
+                if _agrees(route, probes):
+                    door.shortcut = partial(_within, probes.domain, route)
+                    return
+
+
+def _steps(model: Any) -> Iterator[Any]:
+    """The transformers and the final estimator, out of their pipelines and wrappers."""
+    if kind(model) == "Pipeline":
+        for _, step in model.steps:
+            yield from _steps(step)
+    elif hasattr(model, _WRAPPERS.get(kind(model), "")):
+        yield from _steps(getattr(model, _WRAPPERS[kind(model)]))
+    elif model is not None and not isinstance(model, str):
+        yield model
+
+
+def _agrees(route: Route, probes: Survey) -> bool:
+    for rows, real in zip(probes.batches, probes.answers, strict=True):
+        single = np.array_equal(real, real.astype(np.float32))  # the model works in float32
+        tolerance = _SINGLE_TOLERANCE if single else _TOLERANCE
+        outputs = route(rows)
+        if outputs is None or outputs.shape != real.shape:
+            return False
+        if not np.allclose(outputs, real, rtol=tolerance, atol=tolerance * np.abs(real).mean()):
+            return False
+    return True
+
+
+def _within(domain: Domain, route: Route, rows: Matrix) -> Matrix | None:
+    return route(rows) if len(rows) and domain.holds(rows) else None

@@ -1,0 +1,90 @@
+"""The rows that a shortcut vouches for, and the probes that earn it the right to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cbr_xai.errors import ModelError
+from cbr_xai.problem.arrays import Mask, Matrix, Vector
+from cbr_xai.problem.door import Door
+from cbr_xai.problem.schema import Schema
+
+_REACH = 10.0  # how many ranges past its extremes a number is vouched for
+_SAMPLE = 48
+
+
+@dataclass
+class Domain:
+    """A box of coded rows. Categories are bounded by the codes that were seen."""
+
+    low: Vector
+    high: Vector
+    required: Mask  # the features that must not be missing
+
+    def holds(self, rows: Matrix) -> bool:
+        """Whether every row lies inside."""
+        if ((rows < self.low) | (rows > self.high)).any():
+            return False
+        missing = np.isnan(rows)
+        return not (missing.any() and (missing & self.required).any())
+
+
+@dataclass
+class Survey:
+    """A domain, with batches of rows that span it and the real model's answers to them."""
+
+    domain: Domain
+    batches: list[Matrix]
+    answers: list[Matrix]
+
+
+def survey(door: Door) -> Survey | None:
+    """The widest domain on which the real model answers, or None if it refuses its own rows.
+
+    Complete rows and rows with gaps go in separate batches, because a gap changes the dtype of
+    its whole column, and the model may treat that dtype differently.
+    """
+    schema, random = door.schema, np.random.default_rng(0)
+    seen_missing = np.array([feature.has_missing for feature in schema.features])
+    for reach in (_REACH, 0.0):
+        margin = np.where(schema.categorical, 0.0, reach * schema.span)
+        domain = Domain(schema.low - margin, schema.high + margin, np.ones(len(schema), bool))
+        complete = _complete_rows(schema, domain, random)
+        if (answers := _ask(door, complete)) is not None:
+            break
+    else:
+        return None
+    for optional in (np.ones(len(schema), bool), seen_missing):
+        gappy = _with_gaps(complete, optional, random)
+        if optional.any() and (more := _ask(door, gappy)) is not None:
+            domain.required = ~optional
+            return Survey(domain, [complete, gappy], [answers, more])
+    return Survey(domain, [complete], [answers])
+
+
+def _ask(door: Door, rows: Matrix) -> Matrix | None:
+    try:
+        answers = door.direct(rows)
+    except ModelError:
+        return None
+    return answers if np.isfinite(answers).all() else None
+
+
+def _complete_rows(schema: Schema, domain: Domain, random: np.random.Generator) -> Matrix:
+    """Reference rows, mixes of them, every category, and the ends of each range and beyond."""
+    real = schema.rows[random.integers(len(schema.rows), size=_SAMPLE)]
+    real = np.where(np.isnan(real), schema.low, real)
+    count = max(_SAMPLE, *(feature.known for feature in schema.features))
+    sweep = np.resize(real, (count, len(schema)))
+    for n in np.flatnonzero(schema.categorical):
+        sweep[:, n] = np.arange(count) % max(1, schema.features[n].known)
+    ends = np.array([schema.low, schema.high, domain.low, domain.high])
+    mixes = random.permuted(np.vstack([real, ends]), axis=0)
+    return np.vstack([real, mixes, random.permuted(sweep, axis=0), ends])
+
+
+def _with_gaps(complete: Matrix, optional: Mask, random: np.random.Generator) -> Matrix:
+    """Each optional feature missing at least once, and every category beside a gap."""
+    gaps = random.random((_SAMPLE, len(optional))) < 0.15
+    gaps[np.arange(len(optional)) % _SAMPLE, np.arange(len(optional))] = True
+    return np.vstack([np.where(gaps & optional, np.nan, complete[:_SAMPLE]), complete[_SAMPLE:]])

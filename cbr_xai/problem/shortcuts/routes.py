@@ -1,0 +1,129 @@
+"""The routes from coded rows to outputs, quickest first. One that does not apply raises."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.door import Door, once_each
+from cbr_xai.problem.schema import Schema
+from cbr_xai.problem.shortcuts.bitmasks import Bitmasks
+from cbr_xai.problem.shortcuts.encoder import Encoder, dense
+from cbr_xai.problem.shortcuts.kinds import Unsupported, kind
+from cbr_xai.problem.shortcuts.layers import read_layers
+from cbr_xai.problem.shortcuts.tracing import Column, narrow, trace
+from cbr_xai.problem.shortcuts.trees import read_ensemble
+
+Route = Callable[[Matrix], Matrix | None]
+_SMALL_CALL = 2_000  # rows; below this, waking more threads costs more than they save
+
+
+@dataclass
+class Plan:
+    """A model cut in three: compiled steps, the user's remaining transformers, the estimator."""
+
+    door: Door
+    names: list[str]  # the features in the order that the model takes them
+    encoder: Encoder | None
+    sample: Any  # the real output of the compiled steps, for its container and dtype
+    remaining: list[Any]
+    estimator: Any
+
+    @classmethod
+    def of(cls, door: Door, steps: list[Any], probes: Matrix) -> "Plan":
+        """Compile as many leading steps as reproduce the real ones bit for bit."""
+        schema, transformers = door.schema, steps[:-1]
+        names = list(getattr(steps[0], "feature_names_in_", schema.names))
+        names = names if set(names) <= set(schema.names) else schema.names
+        stages = [([_raw(schema, name) for name in names], schema.decode(probes)[names])]
+        with suppress(Exception):
+            for step in transformers:
+                stages.append(trace(step, *stages[-1]))
+        for done, (columns, output) in reversed(list(enumerate(stages))):
+            with suppress(Exception):
+                encoder = Encoder(schema, columns, probes, output)
+                return cls(door, names, encoder, output[:1], transformers[done:], steps[-1])
+        return cls(door, names, None, None, transformers, steps[-1])
+
+    def prepare(self, rows: Matrix) -> Any:
+        """What the estimator would be handed, in the same container."""
+        if self.encoder is None:
+            data = self.door.schema.decode(rows)[self.names]
+        elif isinstance(self.sample, pd.DataFrame):
+            single = (self.sample.dtypes == np.float32).all()
+            matrix = self.encoder(rows, np.float32 if single else float)
+            data = pd.DataFrame(matrix, columns=self.sample.columns, copy=False)
+        else:
+            data = self.encoder(rows, np.float32 if self.sample.dtype == np.float32 else float)
+            data = type(self.sample)(data) if hasattr(self.sample, "toarray") else data
+        for step in self.remaining:
+            data = step.transform(data)
+        return data
+
+
+def _raw(schema: Schema, name: str) -> Column:
+    place = schema.names.index(name)
+    column = Column(place, None if schema.categorical[place] else ())
+    return column.then(narrow) if schema.features[place].dtype.lower() == "float32" else column
+
+
+def by_bitmasks(plan: Plan) -> Route:
+    """Small trees straight from the coded rows."""
+    ensemble = read_ensemble(plan.estimator)
+    if ensemble is None or plan.encoder is None or plan.remaining:
+        raise Unsupported
+    return Bitmasks(ensemble, plan.encoder)
+
+
+def by_numpy(plan: Plan) -> Route:
+    """Large trees, perceptrons and linear models, without their input checks."""
+    ensemble, layers = read_ensemble(plan.estimator), read_layers(plan.estimator)
+    head: Callable[[Matrix], Matrix]
+    if ensemble and ensemble.trees:
+        head, dtype = ensemble.walk, np.dtype(np.float32)
+    elif layers:
+        head, dtype = layers, np.dtype(float)
+    else:
+        raise Unsupported
+    if (encoder := plan.encoder) and not plan.remaining:
+        return lambda rows: head(encoder(rows, dtype))
+
+    def predict(rows: Matrix) -> Matrix:
+        matrix = dense(plan.prepare(rows)).astype(dtype, order="C")
+        if not np.isfinite(matrix).all():
+            raise Unsupported  # only the estimator knows whether it takes these
+        return head(matrix)
+
+    return partial(_users_code, predict)
+
+
+def by_own_estimator(plan: Plan) -> Route:
+    """Compiled preprocessing, then the user's own estimator."""
+    from threadpoolctl import ThreadpoolController
+
+    if plan.encoder is None:
+        raise Unsupported
+    method = getattr(plan.estimator, "predict_proba" if plan.door.predictor.labels else "predict")
+    threads = ThreadpoolController().select(user_api="openmp")
+    alone = {"num_threads": 1} if kind(plan.estimator, "lightgbm") else {}  # it ignores the limit
+
+    def predict(rows: Matrix) -> Matrix:
+        small = len(rows) < _SMALL_CALL
+        with threads.limit(limits=1 if small else None):
+            outputs = method(plan.prepare(rows), **(alone if small else {}))
+        return np.asarray(outputs, dtype=float).reshape(len(rows), -1)
+
+    return partial(_users_code, predict)
+
+
+def _users_code(predict: Callable[[Matrix], Matrix], rows: Matrix) -> Matrix | None:
+    """Run steps that may be dear or may fail; the door reports a failure when it meets it again."""
+    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+        return once_each(predict, rows)
+    return None
