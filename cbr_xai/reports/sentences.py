@@ -1,5 +1,6 @@
 """What a record says, in words that the terminal, the pages and the plot share."""
 
+import re
 from decimal import ROUND_CEILING, Decimal
 
 from cbr_xai.records import Counterfactual, Prediction, Reason, Record
@@ -7,7 +8,8 @@ from cbr_xai.reports.text import clean, count, exact, listing, number, percent, 
 
 NO_REASONS = "No feature holds this row away from the goal."
 REDACTED = "A part of this record was removed because it held an erased person's value."
-_GOAL_WORDS = {"at", "most", "least", "between", "and"}
+NO_ADVICE = "No option is on record."
+_NUMBER = re.compile(r"-?\d+\.?\d*(?:e[+-]\d+)?")
 
 
 def is_regression(record: Record) -> bool:
@@ -23,7 +25,7 @@ def score(record: Record, prediction: Prediction) -> str:
     """A score, rounded so that it stays on its side of the cut-off or of the goal's ends."""
     value = prediction["score"]
     if is_regression(record):
-        ends = [float(word) for word in record["goal"].split() if word not in _GOAL_WORDS]
+        ends = [float(end) for end in _NUMBER.findall(record["goal"])]
         for digits in range(4, 17):
             shown = float(number(value, digits))
             if all((shown < end, shown > end) == (value < end, value > end) for end in ends):
@@ -65,8 +67,9 @@ def even_if(record: Record) -> str | None:
     if not (option := record["semifactual"]):
         return None
     parts = [f"{name} were {new} instead of {old}" for name, old, new in changes(record, option)]
-    verb = "would be" if is_regression(record) else "would still be"
-    return f"Even if {listing(parts)}, it {verb} {result(record, option['prediction'])}."
+    then = result(record, option["prediction"])
+    verb = "would miss the goal, at" if is_regression(record) else "would still be"
+    return f"Even if {listing(parts)}, the prediction {verb} {then}."
 
 
 def leading(record: Record, limit: int) -> list[str]:
@@ -75,6 +78,12 @@ def leading(record: Record, limit: int) -> list[str]:
     ranked = sorted(filter(values.get, values), key=lambda name: -abs(values[name]))
     names = dict.fromkeys([reason["feature"] for reason in record["reasons"]] + ranked)
     return sorted(list(names)[:limit], key=lambda name: -abs(values[name]))
+
+
+def remainder(record: Record, shown: list[str]) -> tuple[str, float]:
+    """A label for the features that a plot leaves out, and their sum."""
+    rest = [value for name, value in record["attribution"]["values"].items() if name not in shown]
+    return count(len(rest), "other feature"), sum(rest)
 
 
 def direction(record: Record) -> str:

@@ -14,6 +14,7 @@ from cbr_xai.reports.text import Plain, clean, exact, shorten, signed
 
 _WIDTH = 100
 _BAR = 10
+_ADVICE_LINES = 7  # up to this many changes each get a line of their own
 
 
 def show_explanation(explanation: Explanation, console: Console) -> None:
@@ -76,14 +77,21 @@ def _reasons(record: Record, block: str) -> Table:
 
 def _advice(record: Record) -> Group:
     options = record["counterfactuals"]
-    grid = _grid(2, gap=1)
+    roomy = sum(len(option["changes"]) for option in options) <= _ADVICE_LINES
+    grid = _grid(3)
     for rank, option in enumerate(options, 1):
-        parts: list[object] = []
-        for name, old, new in sentences.changes(record, option):
-            parts += [f"{name}: ", (old, "cyan"), " -> ", (new, "bold green"), "; "]
-        gives = (f"  gives {sentences.result(record, option['prediction'])}", "dim")
-        grid.add_row(f"{rank}.", Plain(*parts[:-1], gives))
-    lines: list[RenderableType] = [grid if options else Plain(record["no_counterfactual_reason"])]
+        changes = [
+            [f"{name}: ", (old, "cyan"), " -> ", (new, "bold green")]
+            for name, old, new in sentences.changes(record, option)
+        ]
+        gives = (f"gives {sentences.result(record, option['prediction'])}", "dim")
+        if roomy:
+            grid.add_row(f"{rank}.", Group(*(Plain(*parts) for parts in changes)), Plain(gives))
+        else:
+            run_on = [part for parts in changes for part in (*parts, "; ")]
+            grid.add_row(f"{rank}.", Plain(*run_on, gives))
+    none = Plain(record["no_counterfactual_reason"] or sentences.NO_ADVICE)
+    lines: list[RenderableType] = [grid if options else none]
     if even_if := sentences.even_if(record):
         lines.append(Plain(even_if))
     return Group(*lines)

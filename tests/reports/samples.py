@@ -6,7 +6,7 @@ import random
 from cbr_xai.explanation import Explanation
 
 PANEL = ["shapley", "grounded", "occlusion", "lime", "shap", "pdp", "gradients", "tree", "custom"]
-HOSTILE = "<script>window.hit=1</script><img src=x onerror=hit=1>\"'[bold red]$x^$ {{7*7}} \x1b[2J\u202e:bug:"
+HOSTILE = "<script>hit=1</script><img src=x onerror=hit=1>\"'[/red]$x^$ {{7*7}} \x1b[2J\u202e:bug:"
 APPLICANT = {
     "checking_status": ("below 0", 0.142),
     "duration_months": (48, 0.187),

@@ -1,0 +1,67 @@
+"""An explanation as a matplotlib figure, made without pyplot and its global state."""
+
+import io
+
+from matplotlib.figure import Figure
+
+from cbr_xai.records import Record
+from cbr_xai.reports import sentences
+from cbr_xai.reports.text import clean, exact, shorten
+
+_FEATURES = 10
+_UP, _DOWN, _INK = "#d1603d", "#2f74b5", "#1c2530"
+_MARKERS = "osD^vPX<>*"
+
+
+class NotebookFigure(Figure):
+    """Notebooks only display figures by themselves once pyplot has been loaded."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def attribution_figure(record: Record) -> Figure:
+    """Bars for the consensus, and a mark for each explainer's own value."""
+    attribution = record["attribution"]
+    names = sentences.leading(record, _FEATURES)
+    values = [attribution["values"][name] for name in names]
+    labels = [
+        f"{shorten(clean(name), 28)} = {shorten(exact(record['instance'].get(name)), 22)}"
+        for name in names
+    ]
+    if len(names) < len(attribution["values"]):
+        label, rest = sentences.remainder(record, names)
+        labels.append(label)
+        values.append(rest)
+
+    figure = NotebookFigure(figsize=(9, 2.2 + 0.33 * len(labels)), layout="constrained")
+    axes = figure.subplots()
+    axes.barh(range(len(labels)), values, 0.65, color=[_UP if v > 0 else _DOWN for v in values])
+    axes.axvline(0, color=_INK, linewidth=0.8)
+    marks = [
+        axes.scatter(
+            [explainer["values"].get(name, 0.0) for name in names],
+            range(len(names)),
+            s=18,
+            marker=_MARKERS[position % len(_MARKERS)],
+            facecolor="white",
+            edgecolor=_INK,
+            linewidth=0.7,
+        )
+        for position, explainer in enumerate(attribution["explainers"])
+    ]
+    axes.set_yticks(range(len(labels)), labels)
+    axes.invert_yaxis()
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.tick_params(axis="y", length=0)
+    result = sentences.result(record, record["prediction"])
+    unit = f"Contribution in {clean(attribution['scale'])}; + {sentences.direction(record)}"
+    explainers = [shorten(clean(each["name"]), 18) for each in attribution["explainers"]]
+    legend = figure.legend(marks, explainers, loc="outside lower center", ncols=5, frameon=False)
+    heading = figure.suptitle(shorten(f"{sentences.title(record)}: {result}", 80), weight="bold")
+    caption = axes.set_xlabel(shorten(unit, 70))
+    for words in (heading, caption, *axes.get_yticklabels(), *legend.get_texts()):
+        words.set(parse_math=False, usetex=False)  # a dollar sign is money here
+    return figure

@@ -1,0 +1,48 @@
+"""Self-contained pages: no network, no scripts, and users' text always escaped."""
+
+import functools
+from collections.abc import Iterable
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from cbr_xai.explanation import Explanation
+from cbr_xai.reports import sentences, text
+from cbr_xai.reports.axis import Axis
+
+
+def render(template: str, **context: object) -> str:
+    """Fill in a template from ``reports/templates``."""
+    return _environment().get_template(template).render(**context)
+
+
+def explanations_page(explanations: Iterable[Explanation]) -> str:
+    """One page for one explanation, or for many under an index."""
+    return render("explanations.html", explanations=list(explanations))
+
+
+def notebook_view(explanation: Explanation) -> str:
+    """A fragment whose styles apply to itself alone."""
+    return render("notebook.html", explanation=explanation)
+
+
+def _visible(value: object) -> object:
+    """Escaping leaves control characters alone, and some of them reorder the text around them."""
+    return text.clean(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@functools.cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("cbr_xai.reports"),
+        autoescape=True,
+        finalize=_visible,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    formats = text.exact, text.number, text.signed, text.percent, text.listing, text.shorten
+    environment.filters.update({function.__name__: function for function in formats})
+    environment.globals.update(Axis=Axis, say=sentences, count=text.count)
+    return environment
