@@ -1,0 +1,122 @@
+"""ONNX models, with one input for the whole table or one input per column."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbr_xai.errors import ModelError, require
+from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.hints import Hints
+from cbr_xai.problem.models import outputs
+from cbr_xai.problem.models.columns import arranger, check_width, numbers
+from cbr_xai.problem.models.kinds import is_a
+from cbr_xai.problem.models.networks import adapt_network
+from cbr_xai.problem.models.outputs import Naming
+from cbr_xai.problem.models.predictor import Predictor
+
+_TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
+
+
+class Graph:
+    """A runnable ONNX model that, unlike a session, can be sent to a worker process."""
+
+    def __init__(self, content: bytes) -> None:
+        runtime = require("onnxruntime", "onnx", "An ONNX model")
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4  # errors are raised; it need not print them too
+        self.content = content
+        self.session = runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return Graph, (self.content,)
+
+
+def is_onnx(model: object) -> bool:
+    return (
+        isinstance(model, Graph)
+        or is_a(model, "onnxruntime", "InferenceSession")
+        or type(model).__name__ == "ModelProto"
+    )
+
+
+def runnable(model: Any) -> Any:
+    """A ``Graph`` for a ``ModelProto``; a ``Graph`` or a session as it is."""
+    return Graph(model.SerializeToString()) if hasattr(model, "SerializeToString") else model
+
+
+def _session(model: Any) -> Any:
+    return model.session if isinstance(model, Graph) else model
+
+
+def onnx_hints(model: Any) -> Hints:
+    inputs = _session(runnable(model)).get_inputs()
+    if len(inputs) == 1:
+        return Hints()
+    text = [put.name for put in inputs if put.type == "tensor(string)"]
+    floats = {put.name for put in inputs if put.type in _TYPES} - set(text)
+    return Hints([put.name for put in inputs], {name: [] for name in text}, floats)
+
+
+def _tensor(put: Any, values: Any) -> Any:
+    """Values in the type and rank that an input declares."""
+    dtype = np.dtype(_TYPES.get(put.type, put.type.removeprefix("tensor(").removesuffix(")")))
+    if dtype.kind in "biu" and pd.isna(values).any():
+        raise ModelError(f"the ONNX input {put.name!r} cannot take a missing value. Fill it in.")
+    if dtype.kind == "O":
+        values = np.where(pd.isna(values), "", values).astype(str)
+    return values.astype(dtype).reshape(len(values), *([-1] * (len(put.shape) > 1)))
+
+
+def _run(model: Any, columns: list[Any]) -> list[Any]:
+    """Every output for one array per input; row by row if the graph takes a single row."""
+    session = _session(model)
+    inputs = session.get_inputs()
+    feed = {put.name: _tensor(put, values) for put, values in zip(inputs, columns, strict=True)}
+    if inputs[0].shape[:1] != [1]:
+        return list(session.run(None, feed))
+    single = (
+        {name: rows[n : n + 1] for name, rows in feed.items()} for n in range(len(columns[0]))
+    )
+    answers = [session.run(None, row) for row in single]
+    return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
+
+
+def adapt_onnx(model: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:
+    graph = runnable(model)
+    known = onnx_hints(graph)
+    arrange = arranger(known, sample)
+    if known.features is None:
+        check_width(_session(graph).get_inputs()[0].shape[-1], sample)
+
+    def run(frame: pd.DataFrame) -> list[Any]:
+        frame = arrange(frame)
+        if known.features is None:
+            return _run(graph, [numbers(frame)])
+        return _run(graph, [frame[name].to_numpy(object, na_value=np.nan) for name in frame])
+
+    answers = outputs.trial(run, sample)
+    if len(answers) == 1:
+        if known.features is None and answers[0].dtype.kind == "f":
+            return adapt_network(
+                lambda rows: outputs.table(_run(graph, [rows])[0], len(rows)), model, sample, naming
+            )
+        return outputs.by_answer(lambda frame: run(frame)[0], model, sample, naming)
+    if len(answers) > 2 or answers[0].dtype.kind == "f":
+        raise outputs.several_outputs()
+    # A converted classifier gives its label, then its scores: an array, or a mapping per row.
+    own = list(answers[1][0]) if isinstance(answers[1][0], dict) else None
+
+    def scores(answer: Any) -> Matrix:
+        rows = [[row[label] for label in own] for row in answer] if own else answer
+        return np.array(rows, dtype=float).reshape(len(answer), -1)
+
+    first = scores(answers[1])
+    if first.shape[1] == 1:  # an anomaly detector, whose score is negative for an anomaly
+        return outputs.anomalies(lambda frame: scores(run(frame)[1]), model, sample, naming)
+    if outputs.are_probabilities(first):
+        return outputs.classifier(lambda frame: scores(run(frame)[1]), model, sample, naming, own)
+    scale = "softmax of the decision score, not a probability"
+    return outputs.classifier(
+        lambda frame: outputs.softmax(scores(run(frame)[1])), model, sample, naming, own, scale
+    )
