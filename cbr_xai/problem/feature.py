@@ -2,10 +2,11 @@
 
 import datetime as dt
 import math
-import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,6 +15,8 @@ import pandas as pd
 
 from cbr_xai.errors import RowError
 from cbr_xai.problem.arrays import Vector
+from cbr_xai.problem.tables.dates import possible_dates
+from cbr_xai.problem.tables.numbers import DOUBTFUL, possible_numbers
 from cbr_xai.records import Value
 
 Kind = Literal["number", "integer", "category", "date"]
@@ -23,9 +26,10 @@ TRUTH_SPELLINGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_WORDS = ("na", "none")  # spellings of missing that are real categories too
 _EPOCH = dt.datetime(1970, 1, 1)
 _DAY = 86_400
+_LARGEST = {False: float(np.finfo(np.float64).max), True: float(np.finfo(np.float32).max)}
 _ADVICE_DIGITS = 4  # advice is never finer than this many digits of the column's range
 
 
@@ -37,6 +41,8 @@ def plain(value: Any) -> Value:
         value = float(str(value))
     elif isinstance(value, np.datetime64):
         return plain(pd.Timestamp(value))
+    elif isinstance(value, Decimal):
+        value = float(value)
     elif isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float):
@@ -50,12 +56,19 @@ def plain(value: Any) -> Value:
 
 def folded(text: object) -> str:
     """A name or category without its letter case and stray spaces."""
-    return " ".join(str(text).split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", str(text)).split()).casefold()
+
+
+def _meaning(value: Value) -> object:
+    """What a category's spellings share once a spreadsheet or pandas has made 007 into 7.0."""
+    text = folded(value)
+    readings = possible_numbers(text, "") or possible_dates(text, "")
+    return readings[0] if len(readings) == 1 else text
 
 
 @dataclass
 class Feature:
-    """A column. The first five fields are stored; the rest is learnt from the reference rows.
+    """A column. The first six fields are stored; the rest is learnt from the reference rows.
 
     Numbers are coded as themselves, dates as days since 1970, categories as their position in
     ``categories``, and a missing value as NaN. Nothing learnt from rows is stored, so an erased
@@ -67,6 +80,7 @@ class Feature:
     dtype: str  # the pandas dtype that the model is handed; booleans are categories
     levels: list[Value] | None = None  # the categories of a pandas "category" dtype, in order
     date_format: str | None = None  # set if the model is handed its dates as text
+    ordered: bool = False  # whether the levels have an order
     categories: list[Value] = field(default_factory=list, repr=False)
     known: int = 0  # categories[:known] were seen, commonest first; the rest came with queries
     low: float = 0.0
@@ -80,15 +94,15 @@ class Feature:
             counts = Counter(value for value in values if value is not None)
             self.categories = sorted(counts, key=lambda value: (-counts[value], str(value)))
             self.known = len(self.categories)
-            for cache in ("_codes", "_spellings"):
+            for cache in ("_codes", "_spellings", "_holds"):
                 self.__dict__.pop(cache, None)
         codes = self.encode(values)
         seen = codes[~np.isnan(codes)]
         self.has_missing = len(seen) < len(codes)
         if len(seen):
             self.low, self.high = float(seen.min()), float(seen.max())
-        if self.kind == "number" and self.high > self.low:
-            finest = max(0, _ADVICE_DIGITS - math.floor(math.log10(self.high - self.low)))
+        if self.kind == "number" and (size := self.high - self.low or abs(self.high)):
+            finest = max(0, _ADVICE_DIGITS - math.floor(math.log10(size)))
             exact = (n for n in range(finest) if np.array_equal(seen.round(n), seen))
             self.decimals = next(exact, finest)
         return codes
@@ -98,61 +112,91 @@ class Feature:
         return {None: math.nan} | {value: float(n) for n, value in enumerate(self.categories)}
 
     @cached_property
-    def _spellings(self) -> dict[str, Value]:
-        """Other ways to write the known categories; a spelling that fits two is left out."""
-        known = self.categories[: self.known]
-        counts = Counter(map(folded, known))
-        spellings = {folded(value): value for value in known if counts[folded(value)] == 1}
-        return (TRUTH_SPELLINGS if self._boolean else {}) | spellings
+    def _spellings(self) -> dict[object, Value]:
+        """The known categories, and other ways to write them; one that fits two is left out."""
+        known = self.levels or self.categories[: self.known]
+        spellings: dict[object, Value] = {}
+        if self._holds is bool:
+            spellings.update(TRUTH_SPELLINGS.items())
+        for spell in (_meaning, folded):
+            keys = [spell(value) for value in known]
+            counts = Counter(keys)
+            spellings |= {k: value for k, value in zip(keys, known, strict=True) if counts[k] == 1}
+        return spellings | {value: value for value in known}
 
-    @property
-    def _boolean(self) -> bool:
-        return self.known > 0 and isinstance(self.categories[0], bool)
+    @cached_property
+    def _holds(self) -> type:
+        """Whether the categories are texts, booleans or numbers."""
+        types = {type(value) for value in self.levels or self.categories[: self.known]}
+        if not types:
+            return {"b": bool, "O": str}.get(pd.api.types.pandas_dtype(self.dtype).kind, float)
+        return str if str in types else bool if types == {bool} else float
 
-    def parse(self, cell: Any) -> Value:
-        """The value that a user's cell stands for."""
+    def parse(self, cell: Any, style: str = "") -> Value:
+        """The value that a user's cell stands for.
+
+        ``style`` is what the cell's column proves about its decimal mark or order of day and month.
+        """
         value = plain(cell)
         if value is None:
             return None
         if self.kind == "category":
             return self._parse_category(value)
-        if isinstance(value, str) and folded(value) in MISSING_SPELLINGS:
+        if isinstance(value, str) and value.strip().lower() in MISSING_SPELLINGS:
             return None
-        return self._parse_date(value) if self.kind == "date" else self._parse_number(value)
+        return (self._parse_date if self.kind == "date" else self._parse_number)(value, style)
 
     def _parse_category(self, value: str | float) -> Value:
-        if (code := self._codes.get(value, math.inf)) < self.known:
-            return self.categories[int(code)]
+        if value in self._spellings:
+            return self._spellings[value]
         text = folded(value)
-        if text in self._spellings:
-            return self._spellings[text]
-        if text in ("", "?"):
+        for spelling in (str(value).strip(), text, _meaning(value)) if self._spellings else ():
+            if spelling in self._spellings:
+                return self._spellings[spelling]
+        is_word = text in _WORDS and self._holds is str and not self.has_missing
+        if text in MISSING_SPELLINGS and not is_word:
             return None
-        if self.known and isinstance(self.categories[0], str):
-            return str(value).strip()
-        if text in MISSING_SPELLINGS:
-            return None
-        if self._boolean:
+        if self._holds is bool:
             raise self._refusal(value, "true or false")
-        return self._parse_number(value) if self.known else value
+        if self._holds is float:
+            return self._parse_number(value, "")
+        return text.removesuffix(".0") if isinstance(value, float) else str(value).strip()
 
-    def _parse_number(self, value: str | float) -> int | float:
-        if isinstance(value, str) and not _NUMBER.fullmatch(value.strip()):
+    def _parse_number(self, value: str | float, style: str) -> int | float:
+        numbers = possible_numbers(value, style or DOUBTFUL) if isinstance(value, str) else [value]
+        if len(numbers) > 1 and not style and not self._could_be_thousands(numbers):
+            numbers = possible_numbers(str(value), "")
+        if len(numbers) > 1:
+            raise self._doubt(value, [f"{number:g}" for number in numbers])
+        if not numbers:
             raise self._refusal(value, "a number")
-        number = float(value)
-        if not math.isfinite(number):
+        narrow = self.dtype.lower() == "float32"
+        if not abs(numbers[0]) <= _LARGEST[narrow]:
             raise self._refusal(value, "a finite number")
+        # As a float32 column holds it, so that 0.1 is 0.1 whether or not it was widened on the way.
+        number = float(str(np.float32(numbers[0]))) if narrow else float(numbers[0])
         return int(number) if self.kind != "number" and number.is_integer() else number + 0.0
 
-    def _parse_date(self, value: str | float) -> Value:
-        text = str(value).strip()
-        try:
-            return plain(dt.datetime.fromisoformat(text))
-        except ValueError:
-            try:
-                return plain(dt.datetime.strptime(text, self.date_format or "%Y/%m/%d"))
-            except ValueError:
-                raise self._refusal(value, "a date such as 2024-01-31") from None
+    def _could_be_thousands(self, readings: list[float]) -> bool:
+        """Whether 1.234 is more like the reference values when it is read as 1234."""
+        small, large = sorted(map(abs, readings))
+        largest = max(abs(self.low), abs(self.high))
+        unlike = self.kind == "integer" or small < self.low
+        return unlike and largest * 10 >= large
+
+    def _parse_date(self, value: str | float, style: str) -> Value:
+        dates = possible_dates(str(value), style or (self.date_format or "")[:2])
+        if len(dates) > 1:
+            raise self._doubt(value, [plain(date) for date in dates])
+        if not dates:
+            raise self._refusal(value, "a date such as 2024-01-31")
+        return plain(dates[0])
+
+    def _doubt(self, value: object, readings: Sequence[Value]) -> RowError:
+        return RowError(
+            f"column {self.name!r}: {value!r} could be {readings[0]} or {readings[1]}. "
+            "Write the column so that only one reading fits: 1234 or 1.2340, and 2024-01-31."
+        )
 
     def _refusal(self, value: object, wanted: str) -> RowError:
         return RowError(
@@ -213,9 +257,14 @@ class Feature:
         positions = np.where(missing, -1, codes).astype(np.intp)
         if self.levels is not None:
             places = pd.Index(self.levels).get_indexer(self.categories)
-            return pd.Categorical.from_codes(np.append(places, -1)[positions], self.levels)
+            chosen = np.append(places, -1)[positions]
+            return pd.Categorical.from_codes(chosen, self.levels, ordered=self.ordered)
         values = np.array([*self.categories, np.nan], dtype=object)[positions]
         dtype = pd.api.types.pandas_dtype(self.dtype)
         if isinstance(dtype, np.dtype) and dtype.kind in "biu" and missing.any():
             dtype = np.dtype(object if dtype.kind == "b" else float)
+        if dtype.kind in "iu" and any(isinstance(v, float) for v in self.categories[self.known :]):
+            numbers = values.astype(float)
+            if (numbers % 1 > 0).any():
+                return numbers
         return pd.Series(values, dtype=dtype, copy=False)

@@ -17,7 +17,8 @@ def describe_column(name: str, column: pd.Series, categorical: bool = False) -> 
     """The stored description of a column, from its dtype and contents."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = [plain(level) for level in column.cat.categories]
-        return {"name": name, "kind": "category", "dtype": "category", "levels": levels}
+        order = {"ordered": True} if column.cat.ordered else {}
+        return {"name": name, "kind": "category", "dtype": "category", "levels": levels, **order}
     contents = pd.api.types.infer_dtype(column, skipna=True)
     dtype = str(column.dtype)
     kind: Kind = "category"
@@ -25,8 +26,8 @@ def describe_column(name: str, column: pd.Series, categorical: bool = False) -> 
         kind, dtype = "date", dtype if contents == "datetime64" else "datetime64[us]"
     elif not categorical and contents in ("integer", "floating", "mixed-integer-float", "decimal"):
         numbers = column.dropna().to_numpy(dtype=float)
-        kind = "integer" if np.array_equal(numbers, numbers.round()) else "number"
-        dtype = "float64" if dtype == "object" else dtype
+        kind = "integer" if len(numbers) and np.array_equal(numbers, numbers.round()) else "number"
+        dtype = "float64" if column.dtype.kind == "O" else dtype
     return {"name": name, "kind": kind, "dtype": dtype}
 
 
@@ -36,9 +37,11 @@ def match_columns(wanted: Sequence[str], given: Collection[Any]) -> dict[str, An
     loose: dict[str, list[Any]] = {}
     for column in given:
         loose.setdefault(folded(column), []).append(column)
-    found = {}
+    found, asked = {}, set(wanted)
     for name in wanted:
-        spellings = loose.get(folded(name), [])
+        spellings = [
+            c for c in loose.get(folded(name), []) if str(c) == name or str(c) not in asked
+        ]
         if len(spellings) == 1:
             found[name] = spellings[0]
         elif sum(str(column) == name for column in spellings) == 1:
@@ -72,7 +75,7 @@ class Schema:
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, categorical: Collection[str] = ()) -> "Schema":
         """The schema of a whole frame; ``categorical`` names number columns that hold codes."""
-        columns = [describe_column(str(n), frame[n], n in categorical) for n in frame.columns]
+        columns = [describe_column(str(n), frame[n], str(n) in categorical) for n in frame]
         return cls(columns, instances(frame, columns))
 
     def __len__(self) -> int:

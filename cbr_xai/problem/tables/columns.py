@@ -1,0 +1,16 @@
+"""Named columns of any table, as text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cbr_xai.problem.tables.sources import load_cells
+from cbr_xai.problem.tables.table import as_text
+
+
+def read_columns(data: Any, names: Sequence[str]) -> list[dict[str, str | None]]:
+    """Each row's cells under ``names``, spelt as subjects are; an empty cell is None."""
+    table = load_cells(data, names)
+    columns = table.select(names)
+    table.refuse_faults()
+    rows = zip(*columns.values(), strict=True)
+    return [dict(zip(columns, map(as_text, row), strict=True)) for row in rows]

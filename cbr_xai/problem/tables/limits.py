@@ -1,0 +1,16 @@
+"""The largest tables that are accepted. Past these, reading stops at once."""
+
+from cbr_xai.errors import InputError
+
+LIMITS = {"features": 2_000, "categories": 20_000, "rows": 5_000_000}
+_REMEDIES = {
+    "features": "Use a model with fewer inputs, or group them.",
+    "categories": "If it identifies rows, name it as the id column; else group its rare values.",
+    "rows": "Use a random sample of them, or split the table.",
+}
+
+
+def check_limit(what: str, count: int, where: str) -> None:
+    """Refuse more ``what`` than ``LIMITS`` allows."""
+    if count > LIMITS[what]:
+        raise InputError(f"{where} has more than {LIMITS[what]:,} {what}. {_REMEDIES[what]}")
