@@ -1,0 +1,234 @@
+"""Every way to read a case base."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, bindparam, func, select
+
+from cbr_xai.errors import InputError
+from cbr_xai.records import Json, Record, ReferenceRow
+from cbr_xai.store import codec, ledger, tables
+from cbr_xai.store.database import Database, chunks, pages
+from cbr_xai.store.entries import Answer, Event, Filter, ProblemEntry, Snapshot
+from cbr_xai.store.tables import attributions, counterfactuals, instances, predictions
+
+EVERYTHING = Filter()
+
+_AMONG: Any = bindparam("among", expanding=True)
+_HEAD_AT = ledger.HEADS.where(tables.ledger.c.position == bindparam("position"))
+_PREDICTED = instances.join(predictions, predictions.c.record == instances.c.record)
+_ANSWERS = select(instances.c.record, instances.c.subject, instances.c.question_key).where(
+    instances.c.question_key.in_(_AMONG)
+)
+_RECORDS = (
+    select(*instances.c["record", "body", "instance"], predictions.c.body, attributions.c.body)
+    .select_from(_PREDICTED.join(attributions, attributions.c.record == instances.c.record))
+    .where(instances.c.record.in_(_AMONG))
+)
+_PARTS = (
+    select(*counterfactuals.c["record", "role", "body"])
+    .where(counterfactuals.c.record.in_(_AMONG))
+    .order_by(counterfactuals.c.id)
+)
+_HEADLINES = select(
+    instances.c.record.label("id"),
+    *instances.c["subject", "created", "origin", "problem"],
+    *predictions.c["outcome", "score", "support", "low", "learned"],
+    select(func.count())
+    .where(counterfactuals.c.record == instances.c.record, counterfactuals.c.role == "option")
+    .scalar_subquery()
+    .label("options"),
+).select_from(_PREDICTED)
+
+
+def possible(number: int) -> bool:
+    """Whether a number can be an id at all. Databases raise on those that they cannot hold."""
+    return 0 < number < 2**63
+
+
+def find(connection: Connection, keys: Iterable[str]) -> dict[str, list[Answer]]:
+    found: dict[str, list[Answer]] = {}
+    for among in chunks(list(set(keys))):
+        for number, subject, key in sorted(connection.execute(_ANSWERS, {"among": among})):
+            found.setdefault(key, []).append(Answer(number, subject))
+    return found
+
+
+def load(connection: Connection, ids: Iterable[int]) -> dict[int, Record]:
+    wanted = list(dict.fromkeys(int(number) for number in ids if possible(number)))
+    found = {}
+    for among in chunks(wanted):
+        parts = defaultdict(list)
+        for number, role, body in connection.execute(_PARTS, {"among": among}):
+            parts[number].append((role, body))
+        for number, *texts in connection.execute(_RECORDS, {"among": among}):
+            outline, instance, prediction, attribution = texts
+            found[number] = codec.join(outline, instance, prediction, attribution, parts[number])
+    return {number: found[number] for number in wanted if number in found}
+
+
+def erased(connection: Connection) -> set[int]:
+    query = select(tables.ledger.c.erased).where(tables.ledger.c.kind == "erasure")
+    texts = connection.scalars(query).all()
+    return {n for text in texts for run in ledger.erased_runs(text, "records") for n in run}
+
+
+def absent(connection: Connection, number: int) -> InputError:
+    if number in erased(connection):
+        return InputError(f"Record {number} was erased.")
+    return InputError(f"There is no record {number}. `cbr-xai audit list` shows the records.")
+
+
+def instance_row(connection: Connection, number: int) -> Row[Any]:
+    query = select(instances).where(instances.c.record == int(number))
+    if possible(number) and (row := connection.execute(query).first()):
+        return row
+    raise absent(connection, number)
+
+
+class Reader:
+    """The half of a case base that changes nothing. Iterators hold no lock between pages."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.location = database.location
+
+    def snapshot(self, state: int | None = None) -> Snapshot:
+        """The case base now, or when its ledger had ``state`` entries."""
+        with self._database.connect() as connection:
+            entry = ledger.head(connection)
+            if state is not None and state != entry["position"]:
+                if not 0 < state < entry["position"]:
+                    raise InputError(f"The ledger has {entry['position']} entries, not {state}.")
+                entry = connection.execute(_HEAD_AT, {"position": int(state)}).one()._asdict()
+        return Snapshot(
+            entry["position"], entry["last_problem"], entry["last_erasure"], entry["last_feedback"]
+        )
+
+    def checkpoint(self) -> str:
+        """The ledger's length and newest hash, to keep where this case base's writers cannot."""
+        with self._database.connect() as connection:
+            return ledger.checkpoint(ledger.head(connection))
+
+    def problem(self, id: int) -> Json:
+        query = select(tables.problems.c.spec).where(tables.problems.c.problem == int(id))
+        if possible(id) and (rows := self._database.fetch(query)):
+            return dict(json.loads(rows[0].spec))
+        raise InputError(f"There is no problem {id} in {self.location}.")
+
+    def problems(self) -> list[ProblemEntry]:
+        rows = self._database.fetch(select(tables.problems).order_by(tables.problems.c.problem))
+        return [ProblemEntry(row.problem, row.created, json.loads(row.spec)) for row in rows]
+
+    def references(self, problem: int) -> list[ReferenceRow]:
+        """In the order registered. Erasure leaves gaps in their ids."""
+        column = tables.reference_rows.c
+        query = select(column.body).where(column.problem == int(problem)).order_by(column.id)
+        return [json.loads(row.body) for row in self._database.fetch(query)]
+
+    def blob(self, key: str) -> bytes:
+        query = select(tables.blobs.c.content).where(tables.blobs.c.blob_key == key)
+        if rows := self._database.fetch(query):
+            return bytes(rows[0].content)
+        raise InputError(f"There is no image {key} in {self.location}. It may have been erased.")
+
+    def find(self, keys: Iterable[str]) -> dict[str, list[Answer]]:
+        """The records kept under each key, oldest first. Keys without any are absent."""
+        with self._database.connect() as connection:
+            return find(connection, keys)
+
+    def get(self, id: int) -> Record:
+        with self._database.reading() as connection:
+            if found := load(connection, [id]):
+                return found[id]
+            raise absent(connection, id)
+
+    def get_many(self, ids: Iterable[int]) -> dict[int, Record]:
+        """In the order asked for. Erased and unknown records are absent."""
+        with self._database.reading() as connection:
+            return load(connection, ids)
+
+    def key(self, id: int) -> str:
+        with self._database.connect() as connection:
+            return str(instance_row(connection, id).question_key)
+
+    def erased(self) -> set[int]:
+        with self._database.connect() as connection:
+            return erased(connection)
+
+    def records(self, where: Filter = EVERYTHING) -> Iterator[Record]:
+        """Those that match and were there when the iteration began, in id order."""
+        for page in self._pages(select(instances.c.record).select_from(_PREDICTED), where):
+            yield from self.get_many(row.record for row in page).values()
+
+    def headlines(self, where: Filter = EVERYTHING) -> Iterator[Json]:
+        """Like ``records``, but only what a list shows."""
+        for page in self._pages(_HEADLINES, where):
+            for row in page:
+                flags = {"low": bool(row.low), "learned": bool(row.learned)}
+                yield row._asdict() | flags | {"outcome": json.loads(row.outcome)}
+
+    def count(self, where: Filter = EVERYTHING) -> int:
+        query = select(func.count()).select_from(_PREDICTED).where(*self._conditions(where))
+        return int(self._database.fetch(query)[0][0])
+
+    def events(
+        self, kind: str | None = None, record: int | None = None, state: int | None = None
+    ) -> Iterator[Event]:
+        """Oldest first, up to ledger length ``state``."""
+        column = tables.events.c
+        query = select(tables.events).where(
+            column.position <= (self.snapshot().state if state is None else int(state))
+        )
+        if kind is not None:
+            query = query.where(column.kind == kind)
+        if record is not None:
+            query = query.where(column.record == int(record))
+        for page in pages(self._database.fetch, query, column.id):
+            for row in page:
+                payload = json.loads(row.payload)
+                yield Event(row.position, row.position, row.created, row.kind, row.record, payload)
+
+    def members(self, problem: int, state: int | None = None) -> list[int]:
+        """The ids of the records that were retrievable at that ledger length, ascending."""
+        column = tables.memberships.c
+        query = select(column.record, column.vector.is_not(None)).order_by(column.id)
+        query = query.where(column.problem == int(problem))
+        if state is not None:
+            query = query.where(column.position <= int(state))
+        latest = {number: joined for number, joined in self._database.fetch(query)}  # noqa: C416
+        return sorted(number for number, joined in latest.items() if joined)
+
+    def _pages(self, query: Select[Any], where: Filter) -> Iterator[Sequence[Row[Any]]]:
+        query = query.where(*self._conditions(where))
+        return pages(self._database.fetch, query, instances.c.record)
+
+    def _conditions(self, where: Filter) -> list[Any]:
+        column = instances.c
+        with self._database.connect() as connection:
+            newest = ledger.head(connection)["last_record"]
+        found = [column.record <= newest]
+        if where.subject is not None:
+            found.append(column.subject == codec.storable(where.subject))
+        if where.origin is not None:
+            found.append(column.origin == where.origin)
+        if where.problem is not None:
+            found.append(column.problem == int(where.problem))
+        if where.since is not None:
+            found.append(column.created >= codec.timestamp(where.since))
+        if where.until is not None:
+            found.append(column.created < codec.timestamp(where.until))
+        if where.outcome is not None:
+            spellings = [codec.dumps(where.outcome), codec.storable(str(where.outcome)).lower()]
+            found.append(predictions.c.outcome.in_(spellings))
+        if where.low_agreement:
+            found.append(predictions.c.low == 1)
+        if where.last is not None:
+            if where.last < 0:
+                raise InputError(f"The number of records must be 0 or more, not {where.last}.")
+            query = select(column.record).select_from(_PREDICTED).where(*found)
+            query = query.order_by(column.record.desc()).offset(min(where.last, newest)).limit(1)
+            found += [column.record > row.record for row in self._database.fetch(query)]
+        return found
