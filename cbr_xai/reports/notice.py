@@ -68,7 +68,7 @@ def _advice(record: Record, entries: Entries) -> list[str]:
             lines.append(f"    - {_label(feature, entries)}: from {old} to {exact(value)}")
     return [
         *lines,
-        "  Each option assumes that all else stays the same. It is not a promise of a later result.",
+        "  Each option assumes that all else stays the same. It is no promise of a later result.",
     ]
 
 
@@ -84,6 +84,8 @@ def read_wording(wording: Wording, features: Collection[str]) -> Entries:
             raise InputError(f"cannot read {source}: {error.strerror}. Check the path.") from error
         except ValueError as error:
             raise InputError(f"{source} is not TOML in UTF-8: {error}. Correct it.") from error
+        if not tables:
+            raise InputError(f"{source} is empty. Add a table with 'text' for each feature.")
     if not isinstance(tables, Mapping):
         raise InputError("the wording must be a mapping by feature, or the path of a TOML file.")
     for feature in tables:

@@ -58,9 +58,9 @@ def changes(record: Record, option: Counterfactual) -> list[tuple[str, str, str]
     ]
 
 
-def status(reason: Reason) -> str:
-    doubters = reason["contested_by"]
-    return f"contested by {listing(doubters, 2)}" if doubters else reason["status"]
+def status(record: Record, reason: Reason) -> str:
+    """Agreed or contested. One explainer alone has nobody to agree with."""
+    return "unchecked" if record["agreement"]["explainers"] is None else reason["status"]
 
 
 def even_if(record: Record) -> str | None:
@@ -121,7 +121,7 @@ def agreement(record: Record) -> str:
             words += f"; least between {listing(least[1:])} ({percent(least[0])})"
         words += "."
     if found["support"] is not None:
-        words += f" The reasons support {percent(found['support'])} of the advice."
+        words += f" The first option has {percent(found['support'])} support from the reasons."
     return words
 
 

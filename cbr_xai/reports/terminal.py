@@ -10,7 +10,7 @@ from rich.table import Table
 from cbr_xai.explanation import Explanation
 from cbr_xai.records import Record
 from cbr_xai.reports import sentences
-from cbr_xai.reports.text import Plain, clean, exact, shorten, signed
+from cbr_xai.reports.text import Plain, clean, exact, listing, shorten, signed
 
 _WIDTH = 100
 _BAR = 10
@@ -34,6 +34,7 @@ def explanation_text(explanation: Explanation) -> str:
 def _blocks(record: Record, block: str) -> Iterator[RenderableType]:
     yield Plain(
         (f"{shorten(sentences.title(record), 60)}: ", "bold"),
+        "predicted ",
         (sentences.result(record, record["prediction"]), "bold yellow"),
     )
     yield from _section(
@@ -65,12 +66,13 @@ def _reasons(record: Record, block: str) -> Table:
     largest = max(abs(reason["contribution"]) for reason in record["reasons"]) or 1
     for reason in record["reasons"]:
         length = max(1, round(_BAR * abs(reason["contribution"]) / largest))
+        doubters = f" by {listing(reason['contested_by'], 2)}" if reason["contested_by"] else ""
         grid.add_row(
             Plain(shorten(clean(reason["feature"]), 40)),
             Plain((shorten(exact(record["instance"].get(reason["feature"])), 40), "cyan")),
             Plain((block * length, "yellow")),
             Plain(signed(reason["contribution"])),
-            Plain((sentences.status(reason), "dim" if reason["status"] == "agreed" else "red")),
+            Plain((sentences.status(record, reason) + doubters, "red" if doubters else "dim")),
         )
     return grid
 
