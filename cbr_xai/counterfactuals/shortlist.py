@@ -1,0 +1,42 @@
+"""What the generators share: the effort of a change, and how results are put in order."""
+
+import numpy as np
+
+from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.problem.query import Query
+
+RESULTS = 5
+
+
+def nothing(query: Query) -> Matrix:
+    """The answer of a generator that found no counterfactual."""
+    return np.empty((0, len(query.x)))
+
+
+def effort(query: Query, rows: Matrix) -> Vector:
+    """The distance from ``x``, with each feature weighted by its cost in the policy."""
+    total: Vector = (query.schema.gaps(query.x, rows) * query.limits.cost).sum(axis=-1)
+    return total
+
+
+def distinct(rows: Matrix) -> Indices:
+    """Where each different row first stands, in order. Missing values equal each other."""
+    first: dict[bytes, int] = {}
+    for place, row in enumerate(np.where(np.isnan(rows), np.inf, rows + 0.0)):
+        first.setdefault(row.tobytes(), place)
+    return np.array(list(first.values()), dtype=np.intp)
+
+
+def shortlist(query: Query, rows: Matrix, count: int = RESULTS) -> Matrix:
+    """The different rows of least effort, best first."""
+    rows = rows[distinct(rows)]
+    return rows[np.argsort(effort(query, rows), kind="stable")[:count]]
+
+
+def thinned(total: int, count: int) -> Indices:
+    """At most ``count`` of the numbers 1 to ``total``: all the first, then ever fewer."""
+    if total <= count:
+        return np.arange(1, total + 1)
+    dense = count // 2
+    rest = np.geomspace(dense + 1, total, count - dense).round().astype(np.intp)
+    return np.union1d(np.arange(1, dense + 1), rest)

@@ -1,0 +1,42 @@
+"""Unlike neighbours: real rows that reach the goal, moved inside the policy."""
+
+import numpy as np
+
+from cbr_xai.counterfactuals.shortlist import RESULTS, distinct, effort, nothing
+from cbr_xai.problem.arrays import Mask, Matrix
+from cbr_xai.problem.distance import differs
+from cbr_xai.problem.query import Query
+from cbr_xai.problem.tasks import Task
+
+_ROUNDS = (32, 500)  # rows tried at first, and if the policy blocks all of those
+
+
+def unlike_neighbours(query: Query) -> Task[Matrix]:
+    """The nearest real rows that still reach the goal once the policy is applied to them."""
+    rows, valid = yield from tested_neighbours(query)
+    return rows[valid][:RESULTS]
+
+
+def projected_neighbours(query: Query, count: int) -> Matrix:
+    """The nearest unlike rows inside the policy, which may have cost them their outcome."""
+    places = query.unlike(count)
+    return query.limits.project(query.problem.rows[places]) if len(places) else nothing(query)
+
+
+def tested_neighbours(query: Query) -> Task[tuple[Matrix, Mask]]:
+    """Projected neighbours and which are valid: those by effort, then the nearest misses."""
+    for count in _ROUNDS:
+        rows = projected_neighbours(query, count)
+        found = len(rows)
+        kept = distinct(rows)
+        kept = kept[differs(query.x, rows[kept]).any(axis=1)]
+        rows, places = rows[kept], query.unlike(count)[kept]
+        outputs = query.problem.outputs[places]
+        altered = differs(query.problem.rows[places], rows).any(axis=1)
+        if altered.any():
+            outputs[altered] = yield rows[altered]
+        margins = query.goal.margin(outputs)
+        if found < count or (margins > 0).any():
+            break
+    order = np.lexsort([effort(query, rows), np.maximum(-margins, 0), margins <= 0])
+    return rows[order], margins[order] > 0
