@@ -19,6 +19,7 @@ _WRAPPERS = {
     **dict.fromkeys(("FixedThresholdClassifier", "TunedThresholdClassifierCV"), "estimator_"),
     "FrozenEstimator": "estimator",
 }
+_ROWS_AT_ONCE = 4_096  # bounds the memory of the one-hot matrix
 _TOLERANCE, _SINGLE_TOLERANCE = 1e-12, 1e-5
 
 
@@ -34,7 +35,7 @@ def attach_shortcut(door: Door) -> None:
         steps = list(_steps(door.predictor.source))
         if (probes := survey(door)) is None:
             return
-        plan = Plan.of(door, steps, np.vstack(probes.batches))
+        plan = Plan.of(door, steps, probes)
         for build in (by_bitmasks, by_numpy, by_own_estimator):
             with suppress(Exception):
                 route = build(plan)
@@ -67,4 +68,11 @@ def _agrees(route: Route, probes: Survey) -> bool:
 
 
 def _within(domain: Domain, route: Route, rows: Matrix) -> Matrix | None:
-    return route(rows) if len(rows) and domain.holds(rows) else None
+    if not len(rows) or not domain.holds(rows):
+        return None
+    parts = []
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        if (part := route(rows[start : start + _ROWS_AT_ONCE])) is None:
+            return None
+        parts.append(part)
+    return np.concatenate(parts)

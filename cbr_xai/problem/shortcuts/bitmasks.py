@@ -15,8 +15,10 @@ from cbr_xai.problem.shortcuts.kinds import Unsupported
 from cbr_xai.problem.shortcuts.trees import Ensemble, Nodes
 
 _MOST_LEAVES = 512
+_MOST_BYTES_PER_TREE = 700  # read for one row; beyond this, descending the tree is quicker
 _TABLE_BYTES = 32_000_000
-_BLOCK_BYTES = 200_000  # rows are taken in blocks whose bits stay in the processor's cache
+_MERGED_BYTES = 400_000
+_BLOCK_BYTES = 400_000  # rows are taken in blocks whose bits stay in the processor's cache
 
 
 class Bitmasks:
@@ -32,7 +34,7 @@ class Bitmasks:
         self._word = np.dtype(f"<u{self._bits // 8}")
         self._shape = (-(-most // self._bits), len(sizes))  # words per tree, trees
         self._line_bytes = self._shape[0] * self._shape[1] * self._word.itemsize
-        self._seen_as = np.float32 if ensemble.trees else np.float64
+        self._seen_as: Any = np.float32 if ensemble.trees else np.float64
 
         nodes = ensemble.nodes()
         tree = np.repeat(np.arange(len(sizes)), sizes)
@@ -43,9 +45,13 @@ class Bitmasks:
         below = np.tri(most + 1, self._shape[0] * self._bits, -1, dtype=bool)
         below = np.packbits(below, axis=1, bitorder="little").view(self._word)
         survivors = ~(below[first + on_left] ^ below[first])
-        self._tabulate(nodes, tree, survivors)
+        self._merge(self._tabulate(nodes, tree, survivors))
+        per_tree = len(self._tables) * self._line_bytes / len(sizes)
+        if ensemble.trees and per_tree > _MOST_BYTES_PER_TREE:
+            raise Unsupported
 
-    def _tabulate(self, nodes: Nodes, tree: Indices, survivors: Any) -> None:
+    def _tabulate(self, nodes: Nodes, tree: Indices, survivors: Any) -> list[Any]:
+        """One table for each number column, then one for each categorical feature."""
         column = np.where(nodes.leaf, -1, nodes.column)
         tests = [np.flatnonzero(column == place) for place in self._encoder.number_places]
         # NaN sorts after infinity, so the last line of a number's table is for missing values.
@@ -57,7 +63,7 @@ class Bitmasks:
         tables = [~np.zeros((count, *self._shape), self._word) for count in lines]
 
         def clear(table: Any, line: Any, node: Indices) -> None:
-            np.bitwise_and.at(table, (line, slice(None), tree[node]), survivors[node])
+            np.bitwise_and.at(table.swapaxes(1, 2), (line, tree[node]), survivors[node])
 
         for table, own, edges in zip(tables, tests, self._edges, strict=False):
             clear(table, edges.searchsorted(nodes.threshold[own]) + 1, own)
@@ -70,13 +76,28 @@ class Bitmasks:
             right = np.where(np.isnan(seen), ~nodes.missing_left[own], seen > nodes.threshold[own])
             line, test = np.nonzero(right)
             clear(table, line, own[test])
-        self._tables = tables
+        return tables
+
+    def _merge(self, tables: list[Any]) -> None:
+        """Join short tables into one with a line per combination, which saves a pass over bits."""
+        self._tables: list[Any] = []
+        self._strides = np.zeros((len(tables), len(tables)))  # from own lines to merged lines
+        limit = min(_MERGED_BYTES, _TABLE_BYTES // len(tables))
+        for n in sorted(range(len(tables)), key=lambda n: len(tables[n])):
+            if self._tables and self._tables[-1].nbytes * len(tables[n]) <= limit:
+                self._strides[len(self._tables) - 1, n] = len(self._tables[-1])
+                self._tables[-1] = (tables[n][:, None] & self._tables[-1]).reshape(-1, *self._shape)
+            else:
+                self._strides[len(self._tables), n] = 1
+                self._tables.append(tables[n])
+        self._strides = self._strides[: len(self._tables)]
 
     def __call__(self, rows: Matrix) -> Matrix:
         """The model's outputs for coded rows."""
         numbers = self._encoder.numbers(rows).astype(self._seen_as, copy=False)
         bins = [edges.searchsorted(line) for edges, line in zip(self._edges, numbers, strict=True)]
-        lines = np.array([*bins, *self._encoder.levels(rows)])
+        own = np.array([*bins, *self._encoder.levels(rows)], float)
+        lines = (self._strides @ own).astype(np.intp)
         shared, varying = ~np.zeros(self._shape, self._word), []
         steady = (lines == lines[:, :1]).all(axis=1).tolist()
         for table, line, same in zip(self._tables, lines, steady, strict=True):

@@ -37,6 +37,12 @@ class Survey:
     batches: list[Matrix]
     answers: list[Matrix]
 
+    def widened(self, schema: Schema) -> Matrix:
+        """All the batches, and rows whose numbers are off the grid of the reference values."""
+        rows = self.batches[0][:_SAMPLE]
+        between = np.where(schema.categorical, rows, rows + (rows[::-1] - rows) / np.pi)
+        return np.vstack([*self.batches, between])
+
 
 def survey(door: Door) -> Survey | None:
     """The widest domain on which the real model answers, or None if it refuses its own rows.
@@ -46,9 +52,11 @@ def survey(door: Door) -> Survey | None:
     """
     schema, random = door.schema, np.random.default_rng(0)
     seen_missing = np.array([feature.has_missing for feature in schema.features])
+    last_codes = [feature.known - 1 for feature in schema.features]
     for reach in (_REACH, 0.0):
         margin = np.where(schema.categorical, 0.0, reach * schema.span)
-        domain = Domain(schema.low - margin, schema.high + margin, np.ones(len(schema), bool))
+        high = np.where(schema.categorical, last_codes, schema.high + margin)
+        domain = Domain(schema.low - margin, high, np.ones(len(schema), bool))
         complete = _complete_rows(schema, domain, random)
         if (answers := _ask(door, complete)) is not None:
             break
@@ -80,7 +88,8 @@ def _complete_rows(schema: Schema, domain: Domain, random: np.random.Generator) 
         sweep[:, n] = np.arange(count) % max(1, schema.features[n].known)
     ends = np.array([schema.low, schema.high, domain.low, domain.high])
     mixes = random.permuted(np.vstack([real, ends]), axis=0)
-    return np.vstack([real, mixes, random.permuted(sweep, axis=0), ends])
+    rows = np.vstack([real, mixes, random.permuted(sweep, axis=0), ends])
+    return np.where(domain.high < domain.low, np.nan, rows)  # a column with no category at all
 
 
 def _with_gaps(complete: Matrix, optional: Mask, random: np.random.Generator) -> Matrix:

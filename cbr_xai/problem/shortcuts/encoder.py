@@ -57,8 +57,10 @@ class Encoder:
             table[levels] = real[:, places]
             self.tables.append((np.array(places), table))
         self._index_nonzeros()
-        if not np.array_equal(self(probes), real, equal_nan=True):
-            raise Unsupported
+
+    def reproduces(self, rows: Matrix, output: Any) -> bool:
+        """Whether this gives the real output bit for bit; less could flip a tree's test."""
+        return np.array_equal(self(rows), dense(output), equal_nan=True)
 
     def _index_nonzeros(self) -> None:
         """List the cells that each level sets, so a one-hot feature costs one write a row."""

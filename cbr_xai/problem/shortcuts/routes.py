@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,16 @@ from cbr_xai.problem.arrays import Matrix
 from cbr_xai.problem.door import Door, once_each
 from cbr_xai.problem.schema import Schema
 from cbr_xai.problem.shortcuts.bitmasks import Bitmasks
+from cbr_xai.problem.shortcuts.descent import Descent
+from cbr_xai.problem.shortcuts.domain import Survey
 from cbr_xai.problem.shortcuts.encoder import Encoder, dense
 from cbr_xai.problem.shortcuts.kinds import Unsupported, kind
 from cbr_xai.problem.shortcuts.layers import read_layers
-from cbr_xai.problem.shortcuts.tracing import Column, narrow, trace
-from cbr_xai.problem.shortcuts.trees import read_ensemble
+from cbr_xai.problem.shortcuts.tracing import Column, is_single, narrow, trace
+from cbr_xai.problem.shortcuts.trees import Ensemble, read_ensemble
 
 Route = Callable[[Matrix], Matrix | None]
+_WIDEST = 1_500  # columns; wider matrices are mostly zeros, and better left sparse
 _SMALL_CALL = 2_000  # rows; below this, waking more threads costs more than they save
 
 
@@ -36,32 +39,43 @@ class Plan:
     estimator: Any
 
     @classmethod
-    def of(cls, door: Door, steps: list[Any], probes: Matrix) -> "Plan":
-        """Compile as many leading steps as reproduce the real ones bit for bit."""
+    def of(cls, door: Door, steps: list[Any], probes: Survey) -> "Plan":
+        """Compile as many leading steps as reproduce the real ones."""
         schema, transformers = door.schema, steps[:-1]
         names = list(getattr(steps[0], "feature_names_in_", schema.names))
         names = names if set(names) <= set(schema.names) else schema.names
-        stages = [([_raw(schema, name) for name in names], schema.decode(probes)[names])]
+        # Whole numbers without gaps keep their dtypes, which can change a step's arithmetic.
+        wide, plain = probes.widened(schema), probes.batches[0]
+        columns = [_raw(schema, name) for name in names]
+        stages = [(columns, schema.decode(wide)[names], schema.decode(plain)[names])]
         with suppress(Exception):
             for step in transformers:
-                stages.append(trace(step, *stages[-1]))
-        for done, (columns, output) in reversed(list(enumerate(stages))):
+                columns, output, plain_output = stages[-1]
+                stages.append((*trace(step, columns, output), step.transform(plain_output)))
+        for done, (columns, output, plain_output) in reversed(list(enumerate(stages))):
+            if len(columns) > _WIDEST:
+                continue
             with suppress(Exception):
-                encoder = Encoder(schema, columns, probes, output)
-                return cls(door, names, encoder, output[:1], transformers[done:], steps[-1])
+                encoder = Encoder(schema, columns, wide, output)
+                if encoder.reproduces(wide, output) and encoder.reproduces(plain, plain_output):
+                    return cls(door, names, encoder, output[:1], transformers[done:], steps[-1])
         return cls(door, names, None, None, transformers, steps[-1])
+
+    @cached_property
+    def ensemble(self) -> Ensemble | None:
+        """The estimator's trees, if it is a known ensemble."""
+        return read_ensemble(self.estimator)
 
     def prepare(self, rows: Matrix) -> Any:
         """What the estimator would be handed, in the same container."""
         if self.encoder is None:
             data = self.door.schema.decode(rows)[self.names]
-        elif isinstance(self.sample, pd.DataFrame):
-            single = (self.sample.dtypes == np.float32).all()
-            matrix = self.encoder(rows, np.float32 if single else float)
-            data = pd.DataFrame(matrix, columns=self.sample.columns, copy=False)
         else:
-            data = self.encoder(rows, np.float32 if self.sample.dtype == np.float32 else float)
-            data = type(self.sample)(data) if hasattr(self.sample, "toarray") else data
+            data = self.encoder(rows, np.float32 if is_single(self.sample) else float)
+            if isinstance(self.sample, pd.DataFrame):
+                data = pd.DataFrame(data, columns=self.sample.columns, copy=False)
+            elif hasattr(self.sample, "toarray"):
+                data = type(self.sample)(data)
         for step in self.remaining:
             data = step.transform(data)
         return data
@@ -75,24 +89,31 @@ def _raw(schema: Schema, name: str) -> Column:
 
 def by_bitmasks(plan: Plan) -> Route:
     """Small trees straight from the coded rows."""
-    ensemble = read_ensemble(plan.estimator)
-    if ensemble is None or plan.encoder is None or plan.remaining:
+    if plan.ensemble is None or plan.encoder is None or plan.remaining:
         raise Unsupported
-    return Bitmasks(ensemble, plan.encoder)
+    return Bitmasks(plan.ensemble, plan.encoder)
 
 
 def by_numpy(plan: Plan) -> Route:
     """Large trees, perceptrons and linear models, without their input checks."""
-    ensemble, layers = read_ensemble(plan.estimator), read_layers(plan.estimator)
+    ensemble, layers = plan.ensemble, read_layers(plan.estimator)
+    if plan.estimator.n_features_in_ > _WIDEST:
+        raise Unsupported
     head: Callable[[Matrix], Matrix]
+    dtype: Any
     if ensemble and ensemble.trees:
-        head, dtype = ensemble.walk, np.dtype(np.float32)
+        head, dtype = Descent(ensemble), np.float32
     elif layers:
-        head, dtype = layers, np.dtype(float)
+        head, dtype = layers, float
     else:
         raise Unsupported
     if (encoder := plan.encoder) and not plan.remaining:
-        return lambda rows: head(encoder(rows, dtype))
+
+        def compiled(rows: Matrix) -> Matrix:
+            return head(encoder(rows, dtype))
+
+        # Finding repeated rows costs about as much as a perceptron does.
+        return compiled if layers else partial(once_each, compiled)
 
     def predict(rows: Matrix) -> Matrix:
         matrix = dense(plan.prepare(rows)).astype(dtype, order="C")

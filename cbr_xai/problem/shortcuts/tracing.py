@@ -58,12 +58,13 @@ def trace(step: Any, columns: list[Column], data: Any) -> tuple[list[Column], An
     if name not in _RULES:
         raise Unsupported
     output = step.transform(data)
-    single = set(getattr(output, "dtypes", None) if _is_frame(output) else [output.dtype])
-    return _RULES[name](step, columns, single == {np.dtype(np.float32)}), output
+    return _RULES[name](step, columns, is_single(output)), output
 
 
-def _is_frame(data: Any) -> bool:
-    return isinstance(data, pd.DataFrame)
+def is_single(data: Any) -> bool:
+    """Whether a frame, array or sparse matrix is all float32."""
+    dtypes = data.dtypes if isinstance(data, pd.DataFrame) else [data.dtype]
+    return all(dtype == np.float32 for dtype in dtypes)
 
 
 def _side_by_side(step: Any, columns: list[Column], data: Any) -> list[Column]:
@@ -74,7 +75,7 @@ def _side_by_side(step: Any, columns: list[Column], data: Any) -> list[Column]:
         places = step._transformer_to_input_indices[name]
         if inner == "drop" or not len(places):
             continue
-        part = data.iloc[:, places] if _is_frame(data) else data[:, places]
+        part = data.iloc[:, places] if isinstance(data, pd.DataFrame) else data[:, places]
         traced += trace(inner, [columns[n] for n in places], part)[0]
     return traced
 

@@ -44,14 +44,8 @@ class Ensemble:
         """The model's outputs from each row's leaves, shape (n, trees), as places in ``values``."""
         leaves = leaves.reshape(len(leaves), self.groups, -1)
         # Summing along the last axis gives each row the same order of additions in any batch.
-        sums = [line.take(leaves, mode="wrap").sum(axis=2) for line in values]
+        sums = [line.take(leaves).sum(axis=2) for line in values]
         return self.finish(np.concatenate(sums, axis=1))
-
-    def walk(self, matrix: Matrix) -> Matrix:
-        """The model's outputs by scikit-learn's own descent, without its checks and workers."""
-        leaves = np.array([tree.apply(matrix) for tree in self.trees])
-        starts = np.cumsum(self.sizes) - self.sizes
-        return self.outputs(self.values, np.add(leaves.T, starts, order="C"))
 
 
 def read_ensemble(model: Any) -> Ensemble | None:
