@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.decision import Decision
 from cbr_xai.problem.door import Door
 from cbr_xai.problem.embedding import Embedding
@@ -77,11 +78,10 @@ class Problem:
     def population(self, x: Vector) -> Population:
         """The reference population for a row: the first whose conditions it meets."""
         stored = self.spec["populations"]
-        number = next(n for n, entry in enumerate(stored) if self._meets(x, entry.get("when", [])))
+        number = next(
+            n for n, entry in enumerate(stored) if meets(self.schema, x, entry.get("when", []))
+        )
         return self.keep(("population", number), lambda: self._population(stored[number]))
-
-    def _meets(self, x: Vector, conditions: Sequence[Json]) -> bool:
-        return not conditions
 
     def _population(self, stored: Json) -> Population:
         places = {number: place for place, number in enumerate(self.ids.tolist())}
