@@ -2,7 +2,6 @@
 
 import datetime as dt
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,15 +16,12 @@ from cbr_xai.errors import RowError
 from cbr_xai.problem.arrays import Vector
 from cbr_xai.problem.tables.dates import possible_dates
 from cbr_xai.problem.tables.numbers import DOUBTFUL, possible_numbers
+from cbr_xai.problem.tables.spellings import Spellings, folded
 from cbr_xai.records import Value
 
 Kind = Literal["number", "integer", "category", "date"]
 
 MISSING_SPELLINGS = frozenset({"", "?", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"})
-TRUTH_SPELLINGS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
-}
 _WORDS = ("na", "none")  # spellings of missing that are real categories too
 _EPOCH = dt.datetime(1970, 1, 1)
 _DAY = 86_400
@@ -54,21 +50,9 @@ def plain(value: Any) -> Value:
     return value if isinstance(value, str | int) else str(value)
 
 
-def folded(text: object) -> str:
-    """A name or category without its letter case and stray spaces."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).split()).casefold()
-
-
-def _meaning(value: Value) -> object:
-    """What a category's spellings share once a spreadsheet or pandas has made 007 into 7.0."""
-    text = folded(value)
-    readings = possible_numbers(text, "") or possible_dates(text, "")
-    return readings[0] if len(readings) == 1 else text
-
-
 @dataclass
 class Feature:
-    """A column. The first six fields are stored; the rest is learnt from the reference rows.
+    """A column. The fields up to ``ordered`` are stored; the rest is learnt from rows.
 
     Numbers are coded as themselves, dates as days since 1970, categories as their position in
     ``categories``, and a missing value as NaN. Nothing learnt from rows is stored, so an erased
@@ -91,10 +75,10 @@ class Feature:
     def learn(self, values: Sequence[Value]) -> Vector:
         """Take the categories, range and precision from reference values, and code them."""
         if self.kind == "category":
-            counts = Counter(value for value in values if value is not None)
+            counts: Counter[Value] = Counter(value for value in values if value is not None)
             self.categories = sorted(counts, key=lambda value: (-counts[value], str(value)))
             self.known = len(self.categories)
-            for cache in ("_codes", "_spellings", "_holds"):
+            for cache in ("_codes", "_spellings"):
                 self.__dict__.pop(cache, None)
         codes = self.encode(values)
         seen = codes[~np.isnan(codes)]
@@ -112,31 +96,20 @@ class Feature:
         return {None: math.nan} | {value: float(n) for n, value in enumerate(self.categories)}
 
     @cached_property
-    def _spellings(self) -> dict[object, Value]:
-        """The known categories, and other ways to write them; one that fits two is left out."""
+    def _spellings(self) -> Spellings:
         known = self.levels or self.categories[: self.known]
-        spellings: dict[object, Value] = {}
-        if self._holds is bool:
-            spellings.update(TRUTH_SPELLINGS.items())
-        for spell in (_meaning, folded):
-            keys = [spell(value) for value in known]
-            counts = Counter(keys)
-            spellings |= {k: value for k, value in zip(keys, known, strict=True) if counts[k] == 1}
-        return spellings | {value: value for value in known}
-
-    @cached_property
-    def _holds(self) -> type:
-        """Whether the categories are texts, booleans or numbers."""
-        types = {type(value) for value in self.levels or self.categories[: self.known]}
+        types = {type(value) for value in known}
         if not types:
-            return {"b": bool, "O": str}.get(pd.api.types.pandas_dtype(self.dtype).kind, float)
-        return str if str in types else bool if types == {bool} else float
+            types = {{"b": bool, "O": str}.get(pd.api.types.pandas_dtype(self.dtype).kind, float)}
+        return Spellings(known, str if str in types else bool if types == {bool} else float)
 
     def parse(self, cell: Any, style: str = "") -> Value:
         """The value that a user's cell stands for.
 
         ``style`` is what the cell's column proves about its decimal mark or order of day and month.
         """
+        if isinstance(cell, list | dict | np.ndarray):
+            raise self._refusal(cell, "a single value")
         value = plain(cell)
         if value is None:
             return None
@@ -147,20 +120,25 @@ class Feature:
         return (self._parse_date if self.kind == "date" else self._parse_number)(value, style)
 
     def _parse_category(self, value: str | float) -> Value:
-        if value in self._spellings:
-            return self._spellings[value]
-        text = folded(value)
-        for spelling in (str(value).strip(), text, _meaning(value)) if self._spellings else ():
-            if spelling in self._spellings:
-                return self._spellings[spelling]
-        is_word = text in _WORDS and self._holds is str and not self.has_missing
+        if found := self._spellings.find(value):
+            if len(found) > 1:
+                raise self._doubt(value, [plain(reading) for reading in found])
+            return plain(found[0])
+        text, holds = folded(value), self._spellings.holds
+        is_word = text in _WORDS and holds is str and not self.has_missing
         if text in MISSING_SPELLINGS and not is_word:
             return None
-        if self._holds is bool:
+        if holds is bool:
             raise self._refusal(value, "true or false")
-        if self._holds is float:
+        if holds is float:
             return self._parse_number(value, "")
-        return text.removesuffix(".0") if isinstance(value, float) else str(value).strip()
+        text = text.removesuffix(".0") if isinstance(value, float) else str(value).strip()
+        if intact := self._spellings.garbled(text):
+            raise RowError(
+                f"column {self.name!r}: {text!r} looks like {intact!r} in the wrong encoding. "
+                'Save the file as "CSV UTF-8".'
+            )
+        return text
 
     def _parse_number(self, value: str | float, style: str) -> int | float:
         numbers = possible_numbers(value, style or DOUBTFUL) if isinstance(value, str) else [value]
@@ -243,6 +221,9 @@ class Feature:
                 return dates.strftime(self.date_format)
             zone = getattr(pd.api.types.pandas_dtype(self.dtype), "tz", None)
             return dates.tz_convert(zone).astype(self.dtype)
+        return self._number_column(codes)
+
+    def _number_column(self, codes: Vector) -> Any:
         dtype = pd.api.types.pandas_dtype(self.dtype)
         nullable = not isinstance(dtype, np.dtype)
         if dtype.kind in "iu":
@@ -263,8 +244,6 @@ class Feature:
         dtype = pd.api.types.pandas_dtype(self.dtype)
         if isinstance(dtype, np.dtype) and dtype.kind in "biu" and missing.any():
             dtype = np.dtype(object if dtype.kind == "b" else float)
-        if dtype.kind in "iu" and any(isinstance(v, float) for v in self.categories[self.known :]):
-            numbers = values.astype(float)
-            if (numbers % 1 > 0).any():
-                return numbers
+        if dtype.kind in "iu" and len(self.categories) > self.known:
+            return self._number_column(values.astype(float))
         return pd.Series(values, dtype=dtype, copy=False)

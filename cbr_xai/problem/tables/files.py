@@ -18,7 +18,7 @@ from cbr_xai.problem.tables.grid import HEAD, Line, from_grid, named
 from cbr_xai.problem.tables.limits import check_limit
 from cbr_xai.problem.tables.table import Table, from_records
 
-_SAMPLE = 65_536  # characters from which clevercsv learns the separator and the quotes
+_SAMPLE = 250_000  # characters from which clevercsv learns the separator and the quotes
 
 
 def file_name(path: str | os.PathLike[str]) -> str:
@@ -69,7 +69,12 @@ def _text_lines(origin: str, path: Path) -> Iterator[Line]:
             if text.strip():
                 yield number, cells
             number += 1 + text.count("\n")
-    except (UnicodeError, clevercsv.Error, clevercsv.exceptions.NoDetectionResult) as error:
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{origin} is not text, or its encoding is not clear from its start. Save it as "
+            '"CSV UTF-8" (with a byte-order mark), or give Excel and Parquet their usual endings.'
+        ) from error
+    except (clevercsv.Error, clevercsv.exceptions.NoDetectionResult) as error:
         raise InputError(
             f"{origin} cannot be read as a text table ({str(error) or 'no clear separator'}). "
             'Save it as "CSV UTF-8", or give an Excel or Parquet file its usual ending.'
@@ -80,7 +85,10 @@ def _excel(origin: str, path: Path, wanted: Collection[str]) -> Table:
     calamine = require("python_calamine", "excel", f"Reading {origin}")
     try:
         with calamine.CalamineWorkbook.from_path(str(path)) as book:
-            sheets = {name: _sheet_lines(book.get_sheet_by_name(name)) for name in book.sheet_names}
+            sheets = {
+                name: _sheet_lines(book.get_sheet_by_name(name, load_merged_cells=False))
+                for name in book.sheet_names
+            }
     except calamine.CalamineError as error:
         raise InputError(
             f"{origin} cannot be read as a workbook ({error}). Save it again, without a password."
@@ -105,13 +113,14 @@ def _sheet_lines(sheet: Any) -> list[Line]:
 
 
 def _parquet(origin: str, path: Path, wanted: Collection[str]) -> pd.DataFrame:
-    parquet = require("pyarrow.parquet", "parquet", f"Reading {origin}")
+    arrow, parquet = (
+        require(module, "parquet", f"Reading {origin}") for module in ("pyarrow", "pyarrow.parquet")
+    )
     try:
-        rows = parquet.read_metadata(path).num_rows
-    except ValueError as error:
+        check_limit("rows", parquet.read_metadata(path).num_rows, origin)
+        return pd.read_parquet(path)
+    except arrow.ArrowException as error:
         raise InputError(f"{origin} is not a whole Parquet file. Write it again.") from error
-    check_limit("rows", rows, origin)
-    return pd.read_parquet(path)
 
 
 def _json_lines(origin: str, path: Path, wanted: Collection[str]) -> Table:

@@ -34,6 +34,7 @@ def from_grid(origin: str, lines: Iterator[Line], wanted: Collection[str], dtype
     start = _header_position(origin, [cells for _, cells in head], wanted)
     header, body = head[start][1], head[start + 1 :]
     width = max(n for n, cell in enumerate(header, 1) if as_text(cell))
+    check_limit("columns", width, origin)
     names = [as_text(cell) or f"{UNNAMED}{n}" for n, cell in enumerate(header[:width])]
     # Empty cells past the header are harmless only if they are the file's habit.
     widest = max(len(header), _commonest([len(cells) for _, cells in body] or [0]))
@@ -99,6 +100,8 @@ def _misfit(cells: list[Any], width: int) -> str:
     problem = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {width}."
     if len(cells) < width:
         return f"{problem} Add the missing ones, even if empty, or delete the row."
+    if any(str(cell).startswith('"') for cell in cells):
+        return f"{problem} Its quotes are the file's first; put quotes around the header too."
     return f"{problem} Name every column, and put quotes around cells that hold the separator."
 
 

@@ -2,9 +2,9 @@
 
 from cbr_xai.errors import InputError
 
-LIMITS = {"features": 2_000, "categories": 20_000, "rows": 5_000_000}
+LIMITS = {"columns": 2_000, "categories": 20_000, "rows": 2_000_000}
 _REMEDIES = {
-    "features": "Use a model with fewer inputs, or group them.",
+    "columns": "Leave out those that the model does not use, or give it fewer inputs.",
     "categories": "If it identifies rows, name it as the id column; else group its rare values.",
     "rows": "Use a random sample of them, or split the table.",
 }

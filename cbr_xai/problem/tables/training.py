@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.errors import InputError
-from cbr_xai.problem.feature import plain
+from cbr_xai.problem.feature import folded, plain
 from cbr_xai.problem.hints import Hints
 from cbr_xai.problem.schema import describe_column
 from cbr_xai.problem.tables.grid import UNNAMED
@@ -93,7 +93,7 @@ def _feature_names(names: list[str], roles: list[str], hints: Hints, origin: str
         ]
     if not features:
         raise InputError(f"{title(origin)} has no feature columns. Add the model's inputs.")
-    check_limit("features", len(features), title(origin))
+    check_limit("columns", len(features), title(origin))
     return features
 
 
@@ -129,8 +129,17 @@ def _type_cells(
     if target is not None:
         column = raw[str(target)]
         few = len(set(map(str, column.cells[:1000]))) <= _CLASSES
-        columns[str(target)] = column.as_found(commas, few)
+        columns[str(target)] = _one_spelling(column.as_found(commas, few))
     return columns
+
+
+def _one_spelling(labels: pd.Series) -> pd.Series:
+    """A stray "BAD" among "bad" is no third class, though the letters "a" and "A" may be two."""
+    if labels.dtype.kind != "O":
+        return labels
+    words = [word for word in labels.value_counts().index if len(str(word)) > 1]
+    commonest = {folded(word): word for word in reversed(words)}
+    return labels.replace({w: commonest[folded(w)] for w in words if w != commonest[folded(w)]})
 
 
 def _correct(name: str, column: pd.Series, hints: Hints, where: Callable[[int], str]) -> pd.Series:
@@ -139,13 +148,12 @@ def _correct(name: str, column: pd.Series, hints: Hints, where: Callable[[int], 
         raise InputError(f"column {name!r} is of the type {column.dtype}. Convert it to numbers.")
     if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
         raw = RawColumn(name, column.to_numpy(dtype=object), where)
+        distinct = raw.distinct()
         if known := _known(name, hints):
-            if not set(known).issuperset(column.dropna().unique()):
+            if distinct - {None, *known}:
                 column = raw.as_known(known)
         elif name in hints.numbers:
             column = raw.as_numbers(commas=False)
-        else:
-            raw.convert(plain)  # refuses lists and other nested values
     levels = hints.levels.get(name)
     same = isinstance(column.dtype, pd.CategoricalDtype) and list(column.cat.categories) == levels
     return column if same else _with_levels(column, levels)

@@ -16,6 +16,7 @@ from cbr_xai.problem.tables.numbers import DOUBTFUL, number_readings, number_sty
 from cbr_xai.problem.tables.table import Cells
 from cbr_xai.records import Value
 
+_UNITS = "$€£¥₹% \u00a0"  # "$12" is a number to be corrected, not a category
 _DECLARE = " If the column holds categories, declare it as categorical."
 
 
@@ -71,8 +72,12 @@ class RawColumn:
             return ""
         style = number_style(self._factors[1])
         # A column that has 729 beside 1.169 and 5.951 may well be setting thousands apart.
-        hundreds = (isinstance(c, str) and len(c) == 3 and c.isdigit() for c in self._factors[1])
-        return style or (DOUBTFUL if any(hundreds) else "")
+        bare = (isinstance(c, str) and len(c) in (2, 3) and c.isdigit() for c in self._factors[1])
+        return style or (DOUBTFUL if any(bare) else "")
+
+    def distinct(self) -> set[Value]:
+        """The different cells. Lists and other nested values are refused."""
+        return set(self._factors[1])
 
     def convert(self, read: Callable[[Any], Any], remedy: str = "") -> Cells:
         """Every cell through ``read``; a refusal names the first row that it concerns."""
@@ -103,7 +108,7 @@ class RawColumn:
         numbers = self.convert(lambda cell: feature.parse(cell, style), remedy).astype(float)
         whole = np.array_equal(numbers, numbers.round()) and np.abs(numbers).max() < 2**63
         written = (cell for cell in self._present if isinstance(cell, str))
-        decimals = style in ".," and style and any(style in cell for cell in written)
+        decimals = style in (".", ",") and any(style in cell for cell in written)
         return pd.Series(numbers.astype(np.int64) if whole and not decimals else numbers)
 
     def as_found(self, commas: bool, categorical: bool) -> pd.Series:
@@ -113,10 +118,10 @@ class RawColumn:
         codes, distinct = self._factors
         counts = np.bincount(codes)
         present = np.array([folded(cell) not in MISSING_SPELLINGS for cell in distinct])
-        numeric = np.array([not isinstance(c, str) or bool(number_readings(c)) for c in distinct])
+        numeric = np.array([_is_number(cell, "" if categorical else _UNITS) for cell in distinct])
         numbers, texts = counts[present & numeric].sum(), counts[present & ~numeric].sum()
         if not texts or (numbers >= texts and not categorical):
-            return self.as_numbers(commas, _DECLARE if texts else "")
+            return self.as_numbers(commas, "" if categorical else _DECLARE)
         series = _series(self.convert(Feature(self.name, "category", "str").parse))
         return self._with_midnights(series)
 
@@ -131,6 +136,10 @@ class RawColumn:
         if self._clean is not None or not self._present:
             return False
         return all(folded(cell) in ("true", "false") for cell in self._present)
+
+
+def _is_number(cell: Value, units: str) -> bool:
+    return not isinstance(cell, str) or bool(number_readings(cell.strip(units)))
 
 
 def _series(values: Cells) -> pd.Series:
