@@ -10,6 +10,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,6 @@ from cbr_xai.problem.query import Query
 
 _WANTED = 3
 _FEATURES = 40
-_NEIGHBOURS = 100
 _LEVELS = 32  # rows that span each feature's limits; no more categories are drawn from
 _THRESHOLD = 0.51  # dice-ml takes a probability of exactly one half for success
 _LOCK = threading.RLock()  # the random state and the output streams belong to the whole process
@@ -37,12 +37,12 @@ def dice_random(query: Query) -> Matrix:
 
 def dice_genetic(query: Query) -> Matrix:
     """DiCE's genetic search, started from the nearest unlike rows."""
-    return _dice(query, "genetic", 60, neighbours=_NEIGHBOURS, levels=_LEVELS, maxiterations=5)
+    return _dice(query, "genetic", 60, neighbours=30, levels=_LEVELS, maxiterations=5)
 
 
 def dice_kdtree(query: Query) -> Matrix:
     """The nearest and sparsest unlike rows, found with DiCE's KD-tree."""
-    return _dice(query, "kdtree", 12, neighbours=_NEIGHBOURS, levels=0)
+    return _dice(query, "kdtree", 12, neighbours=15, levels=0)
 
 
 class _SpentError(Exception):
@@ -99,6 +99,8 @@ def _dice(
             outcome_name="outcome",
         )
         explainer = dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn"), method=method)
+        if method == "genetic":
+            explainer.label_decode = partial(_label_decode, explainer)
         try:
             answer = explainer.generate_counterfactuals(
                 frame.iloc[:1],
@@ -137,6 +139,17 @@ def _frame(genes: Genes, coded: Matrix) -> pd.DataFrame:
         {
             f"g{number}": pd.Series(values.astype(str), dtype=object) if category else values
             for number, (values, category) in enumerate(columns)
+        }
+    )
+
+
+def _label_decode(explainer: Any, labelled: Matrix) -> pd.DataFrame:
+    """The genetic search's own decoding, by column; cell by cell it takes most of the run."""
+    names, encoders = explainer.data_interface.feature_names, explainer.labelencoder
+    return pd.DataFrame(
+        {
+            name: encoders[name].classes_[values.astype(np.intp)] if name in encoders else values
+            for name, values in zip(names, np.atleast_2d(labelled).T, strict=True)
         }
     )
 

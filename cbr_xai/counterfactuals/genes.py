@@ -11,7 +11,7 @@ _SAME = 2 * 10.0**-DECIMALS
 
 
 class Genes:
-    """A number's gene spans its limits; a category's is cut into one part for each choice.
+    """A number's gene spans its limits; a category's has one part for each allowed value.
 
     The genes in ``home`` stand for ``x``'s own values, even missing, unseen or out of range ones.
     """
@@ -21,15 +21,13 @@ class Genes:
         self.columns = np.flatnonzero(self.limits.free) if columns is None else columns
         self.categorical: Mask = query.schema.categorical[self.columns]
         self._choices = {
-            int(gene): np.sort(self.limits.choices[self.columns[gene]])
-            for gene in np.flatnonzero(self.categorical)
+            gene: np.union1d(self.limits.choices[column], self.x[column])
+            for gene, column in enumerate(self.columns.tolist())
+            if self.categorical[gene]
         }
         self._low = np.where(self.categorical, 0.0, self.limits.low[self.columns])
         self._width = np.where(self.categorical, 0.0, self.limits.high[self.columns] - self._low)
         home = np.nan_to_num(self._scaled(self.x[None])[0], nan=0.5)
-        for gene, choices in self._choices.items():
-            if self.x[self.columns[gene]] not in choices:
-                home[gene] = 0.0
         self.home: Vector = home.clip(5 * _SAME, 1 - 5 * _SAME)  # so the limits stay in reach
 
     def __len__(self) -> int:
