@@ -61,7 +61,8 @@ def fit(table: Table, kind: str, seed: int = 0) -> Any:
     """A pipeline that ends in a 100-tree forest, histogram boosting or an MLP."""
     task = "Regressor" if table.regression else "Classifier"
     if kind == "mlp":
-        estimator = getattr(neural_network, f"MLP{task}")((64, 32), random_state=seed, max_iter=100)
+        network = getattr(neural_network, f"MLP{task}")
+        estimator = network(hidden_layer_sizes=(64, 32), random_state=seed, max_iter=100)
         if table.regression:
             estimator = TransformedTargetRegressor(estimator, transformer=StandardScaler())
     else:
