@@ -4,7 +4,7 @@ Any few judges fall into some grouping, so the sharpest division is compared wit
 simulated panels that scatter just as widely around a single ranking.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ _SCATTERS = 16  # numbers of swaps that are tried
 _TRIAL_PANELS = 30
 _REFERENCE_PANELS = 199
 _ROUNDS = 50
+_LOYAL = 0.85  # of the judges must side with their own method
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Division:
     null_mean: float
 
     @property
-    def real(self) -> bool:
+    def sharp(self) -> bool:
         return self.p_value < LEVEL
 
 
@@ -60,6 +61,18 @@ def refine(rankings: Indices, second: Mask) -> Mask:
             break
         second = moved
     return second ^ second[0]
+
+
+def follows_methods(second: Mask, methods: Sequence[str]) -> bool:
+    """Whether the camps are camps of methods, and not of one method's repeats.
+
+    Two features of equal importance swap places by chance. That alone gives two distinct rankings
+    and a perfect silhouette, which the simulated panels seldom have.
+    """
+    kind = np.unique(methods, return_inverse=True)[1]
+    one, other = np.bincount(kind, ~second), np.bincount(kind, second)
+    opposed = (one > other).any() and (other > one).any()
+    return bool(opposed and np.maximum(one, other).sum() >= _LOYAL * len(second))
 
 
 def _sharpest(apart: Matrix) -> tuple[Mask, float]:

@@ -39,6 +39,7 @@ def judge(
     if not whole or not np.isfinite(values := np.array([scores[name] for name in names])).all():
         raise InputError("a panel needs judges that each give one finite score for every feature.")
     rng = np.random.default_rng(seed)
+    used = {name: methods[name] if methods else name for name in names}
     rankings = kemeny.ranks(values)
     agreed = kemeny.consensus(rankings)
     order = np.argsort(agreed, kind="stable")
@@ -55,8 +56,8 @@ def judge(
             {"name": name, "scores": _named(features, own), "ranks": _named(features, ranking)}
             for name, own, ranking in zip(names, values, rankings, strict=True)
         ],
-        "camps": _camps(names, features, rankings, order[:_TESTED], rng),
-        "notes": _notes([methods[name] for name in names] if methods else names, features, values),
+        "camps": _camps(used, features, rankings, order[:_TESTED], rng),
+        "notes": _notes(list(used.values()), features, values),
     }
 
 
@@ -98,22 +99,23 @@ def _named(features: Sequence[str], values: Vector | Indices) -> Json:
 
 
 def _camps(
-    names: list[str],
+    methods: Mapping[str, str],
     features: Sequence[str],
     rankings: Indices,
     leading: Indices,
     rng: np.random.Generator,
 ) -> Json:
-    tested = kemeny.ranks(-rankings[:, leading])
+    names, tested = list(methods), kemeny.ranks(-rankings[:, leading])
     division = camps.divide(tested, rng)
     if division is None:
         few = len(names) < camps.FEWEST_JUDGES
         text = "Too few judges to test for camps." if few else "All judges rank alike."
         untested = dict.fromkeys(("silhouette", "p_value", "null_mean"))
         return {"count": 1, **untested, "groups": [], "text": text}
-    groups = []
-    if division.real:
-        second = camps.refine(tested, division.second)
+    groups, second = [], camps.refine(tested, division.second)
+    verdict = "divide by chance, not by method" if division.sharp else "pass for one population"
+    if division.sharp and camps.follows_methods(second, list(methods.values())):
+        verdict = "form two camps"
         for members in (~second, second):
             agreed = kemeny.consensus(rankings[members])
             groups.append(
@@ -130,7 +132,7 @@ def _camps(
         "null_mean": division.null_mean,
         "groups": groups,
         "text": (
-            f"The judges {'form two camps' if groups else 'cannot be told from one population'} "
+            f"The judges {verdict} "
             f"(silhouette {division.silhouette:.2f}, p = {division.p_value:.3f})."
         ),
     }

@@ -10,7 +10,7 @@ from cbr_xai.errors import InputError, ModelError, suggest
 from cbr_xai.importance.grid import Grid, coarsen
 from cbr_xai.importance.methods import METHODS, measure, named, stream
 from cbr_xai.importance.regions import describe_regions
-from cbr_xai.importance.shapley import WALKS
+from cbr_xai.importance.shapley import walks
 from cbr_xai.problem.arrays import Indices
 from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.define import _population as reference_members
@@ -136,5 +136,5 @@ def _door(problem: Problem, name: str, model: Any) -> Door:
 def _affordable(problem: Problem, shuffled: Indices) -> int:
     """How many rows the budget pays for."""
     coarse = coarsen(problem.rows[shuffled[: _ROWS[1]]], problem.schema.categorical)
-    per_row = sum(len(np.unique(column)) + WALKS for column in coarse.T)
+    per_row = sum(len(np.unique(column)) + walks(coarse.shape[1]) for column in coarse.T)
     return int(np.clip(_BUDGET // per_row, *_ROWS))

@@ -15,7 +15,7 @@ from cbr_xai.records import Json
 
 DEPTH = 3
 SMALLEST = 20  # rows in a region
-PENALTY = 0.05  # the share of the outputs' variance that one more region must account for
+PENALTY = 0.02  # the share of the outputs' variance that one more region must account for
 
 
 @dataclass(frozen=True)

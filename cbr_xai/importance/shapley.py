@@ -7,26 +7,30 @@ from cbr_xai.problem.arrays import Indices, Matrix
 from cbr_xai.problem.tasks import run
 from cbr_xai.problem.walk import orders, walk
 
-WALKS = 4  # for each row: two estimates, each from one order and its reverse
 _CELLS = 2_000_000  # that one batch of walks may hold
+
+
+def walks(width: int) -> int:
+    """How many walks end at each row. Each two, an order and its reverse, give one estimate."""
+    return 2 * int(np.clip(48 // width, 2, 16))
 
 
 def shapley(grid: Grid, rng: np.random.Generator) -> Terms:
     """The grid settles all that features do alone or in pairs; sampled walks add the rest.
 
-    Squaring one noisy estimate would add its variance, so two independent ones are multiplied.
+    Squaring a noisy estimate would add its variance, so independent ones are multiplied instead.
     """
     count, width = grid.rows.shape
-    pairwise = (grid.given() - grid.taken(grid.moves)) / 2
-    ends = np.repeat(np.arange(count), WALKS)
-    starts = np.repeat(
-        np.column_stack([rng.permutation(count), rng.permutation(count)]), WALKS // 2
-    )
+    draws = walks(width) // 2
+    ends = np.repeat(np.arange(count), 2 * draws)
+    starts = np.repeat(np.column_stack([rng.permutation(count) for _ in range(draws)]), 2)
     order, size = orders(rng, len(ends), width), max(1, _CELLS // width**2)
     batches = (slice(first, first + size) for first in range(0, len(ends), size))
     rest = np.concatenate([_rest(grid, starts[b], ends[b], order[b]) for b in batches])
-    estimates = pairwise[:, None] + rest.reshape(count, 2, WALKS // 2, width, -1).mean(axis=2)
-    return Terms(estimates.prod(axis=1).sum(axis=2))
+    pairwise = (grid.given() - grid.taken(grid.moves)) / 2
+    estimates = pairwise[:, None] + rest.reshape(count, draws, 2, width, -1).mean(axis=2)
+    products = estimates.sum(axis=1) ** 2 - (estimates**2).sum(axis=1)
+    return Terms(products.sum(axis=2) / (draws * (draws - 1)))
 
 
 def _rest(grid: Grid, starts: Indices, ends: Indices, order: Indices) -> Matrix:
