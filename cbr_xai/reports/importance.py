@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 
 from cbr_xai.records import Json
@@ -46,8 +47,8 @@ def _blocks(result: Json, block: str) -> Iterator[RenderableType]:
     yield ""
     yield Plain(result["camps"]["text"])
     for camp in result["camps"]["groups"]:
-        yield Plain("  ", (listing(camp["judges"], 9), "cyan"))
-        yield Plain("    ", _order(camp["consensus"]))
+        yield Padding(Plain((listing(camp["judges"], 15), "cyan")), (0, 0, 0, 2), expand=False)
+        yield Padding(Plain(_order(camp["consensus"])), (0, 0, 0, 4), expand=False)
     for note in result["notes"]:
         yield Plain(note["text"])
     for each in result["skipped"]:
@@ -71,7 +72,7 @@ def _ranking(result: Json, block: str) -> Table:
 
 def _order(ranks: Mapping[str, int]) -> str:
     leading = sorted(ranks, key=ranks.__getitem__)[:10]
-    return ", ".join(f"{ranks[name]}. {name}" for name in leading)
+    return ", ".join(f"{name}({ranks[name]})" for name in leading)
 
 
 def _regions(regions: Json) -> Iterator[RenderableType]:

@@ -42,7 +42,7 @@ def test_the_screen_gives_both_camps_the_notes_and_the_rules(divided):
     text = screen(divided)
     for words in (
         "two camps",
-        "1. y",
+        "y(1)",
         divided["notes"][0]["text"][-30:],
         f"{SHOWN} is <b>",
         "Skipped loco",
