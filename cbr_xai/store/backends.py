@@ -102,7 +102,9 @@ class Postgres:
         """The database and its permissions are its administrator's to set up."""
 
     def scrub(self, connection: Connection) -> bool:
-        connection.exec_driver_sql(f"VACUUM FULL {', '.join(table.name for table in LISTED)}")
+        """The planner's statistics quote values too, so they are taken afresh."""
+        names = ", ".join(table.name for table in LISTED)
+        connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {names}")
         return True
 
     def damage(self, connection: Connection) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from sqlalchemy import Table
 
-from cbr_xai.errors import InputError
+from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import Json, Record
 from cbr_xai.store import tables
 from cbr_xai.store.entries import Retention
@@ -29,6 +29,15 @@ def dumps(data: object) -> str:
         return _ENCODER.encode(data)
     except (TypeError, ValueError) as error:
         raise InputError(f"A case base holds only JSON data and finite numbers: {error}") from error
+
+
+def loads(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise CaseBaseError(
+            "The case base is damaged: a row is not JSON. `cbr-xai audit verify` names it."
+        ) from error
 
 
 def storable(text: str) -> str:
@@ -82,13 +91,13 @@ def join(
     outline: str, instance: str, prediction: str, attribution: str, parts: Iterable[tuple[str, str]]
 ) -> Record:
     """The record again. ``parts`` are the roles and bodies of its counterfactual rows."""
-    record = json.loads(outline)
-    record["instance"] = json.loads(instance)
-    record["prediction"] = json.loads(prediction)
-    record["attribution"] = json.loads(attribution)
+    record = loads(outline)
+    record["instance"] = loads(instance)
+    record["prediction"] = loads(prediction)
+    record["attribution"] = loads(attribution)
     found: dict[str, list[Json]] = {role: [] for role in ROLES.values()}
     for role, body in parts:
-        found[role].append(json.loads(body))
+        found[role].append(loads(body))
     for name, role in ROLES.items():
         if len(found[role]) < record[name]:
             record["redacted"] = True

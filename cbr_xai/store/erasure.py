@@ -1,6 +1,5 @@
 """Find every row that holds a person's values, delete them, and say so in the ledger."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
@@ -52,7 +51,8 @@ class _Plan:
         self.rows: dict[Table, set[int]] = defaultdict(set)
         self.records: set[int] = set()
         self._subjects: set[str | None] = set()
-        self._instances: dict[int, bool] = {}  # fingerprint -> whether a record had no subject
+        self._instances: set[int] = set()  # fingerprints of the chosen records' instances
+        self._nameless: set[int] = set()  # of those among them that have no subject
         self._cells: set[Cell] = set()
         self._texts: set[str] = set()  # any of them may be the key of a blob
 
@@ -61,23 +61,24 @@ class _Plan:
         for row in scan(self._connection, tables.instances):
             named = subject is not None and row.subject == subject
             if named or row.created < cutoff or row.record == record:
-                instance = json.loads(row.instance)
+                instance = codec.loads(row.instance)
                 self.rows[tables.instances].add(row.id)
                 self.records.add(row.record)
                 self._subjects.add(row.subject)
-                fingerprint = _fingerprint(instance)
-                self._instances[fingerprint] = self._instances.get(fingerprint) or not row.subject
+                self._instances.add(_fingerprint(instance))
+                if row.subject is None:
+                    self._nameless.add(_fingerprint(instance))
                 self._cells.update(_cells(instance))
-                self._texts.update(_texts([instance, json.loads(row.blobs)]))
+                self._texts.update(_texts([instance, codec.loads(row.blobs)]))
         self._subjects.discard(None)
 
     def choose_references(self, cutoff: str) -> None:
         problems = scan(self._connection, tables.problems)
         early = {row.problem for row in problems if row.created < cutoff}
         for row in scan(self._connection, tables.reference_rows):
-            body = json.loads(row.body)
-            nameless = self._instances.get(_fingerprint(body["instance"]))
-            same = nameless is not None and (nameless or body["subject"] is None)
+            body = codec.loads(row.body)
+            twins = self._instances if body["subject"] is None else self._nameless
+            same = _fingerprint(body["instance"]) in twins
             if same or body["subject"] in self._subjects or row.problem in early:
                 self.rows[tables.reference_rows].add(row.id)
                 self._cells.update(_cells(body["instance"]))
@@ -86,12 +87,12 @@ class _Plan:
     def spare_what_others_hold(self) -> None:
         for row in scan(self._connection, tables.instances):
             if row.id not in self.rows[tables.instances]:
-                instance = json.loads(row.instance)
+                instance = codec.loads(row.instance)
                 self._cells.difference_update(_cells(instance))
-                self._texts.difference_update(_texts([instance, json.loads(row.blobs)]))
+                self._texts.difference_update(_texts([instance, codec.loads(row.blobs)]))
         for row in scan(self._connection, tables.reference_rows):
             if row.id not in self.rows[tables.reference_rows]:
-                body = json.loads(row.body)
+                body = codec.loads(row.body)
                 self._cells.difference_update(_cells(body["instance"]))
                 self._texts.difference_update(_texts(body))
 
@@ -99,7 +100,7 @@ class _Plan:
         """Other records' counterfactuals that borrowed a value. Returns those records."""
         redacted = set()
         for row in scan(self._connection, tables.counterfactuals):
-            changes = json.loads(row.body)["changes"]
+            changes = codec.loads(row.body)["changes"]
             if row.record not in self.records and not self._cells.isdisjoint(_cells(changes)):
                 self.rows[tables.counterfactuals].add(row.id)
                 redacted.add(row.record)

@@ -1,6 +1,5 @@
 """Every way to read a case base."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -115,18 +114,18 @@ class Reader:
     def problem(self, id: int) -> Json:
         query = select(tables.problems.c.spec).where(tables.problems.c.problem == int(id))
         if possible(id) and (rows := self._database.fetch(query)):
-            return dict(json.loads(rows[0].spec))
+            return dict(codec.loads(rows[0].spec))
         raise InputError(f"There is no problem {id} in {self.location}.")
 
     def problems(self) -> list[ProblemEntry]:
         rows = self._database.fetch(select(tables.problems).order_by(tables.problems.c.problem))
-        return [ProblemEntry(row.problem, row.created, json.loads(row.spec)) for row in rows]
+        return [ProblemEntry(row.problem, row.created, codec.loads(row.spec)) for row in rows]
 
     def references(self, problem: int) -> list[ReferenceRow]:
         """In the order registered. Erasure leaves gaps in their ids."""
         column = tables.reference_rows.c
         query = select(column.body).where(column.problem == int(problem)).order_by(column.id)
-        return [json.loads(row.body) for row in self._database.fetch(query)]
+        return [codec.loads(row.body) for row in self._database.fetch(query)]
 
     def blob(self, key: str) -> bytes:
         query = select(tables.blobs.c.content).where(tables.blobs.c.blob_key == key)
@@ -168,7 +167,7 @@ class Reader:
         for page in self._pages(_HEADLINES, where):
             for row in page:
                 flags = {"low": bool(row.low), "learned": bool(row.learned)}
-                yield row._asdict() | flags | {"outcome": json.loads(row.outcome)}
+                yield row._asdict() | flags | {"outcome": codec.loads(row.outcome)}
 
     def count(self, where: Filter = EVERYTHING) -> int:
         query = select(func.count()).select_from(_PREDICTED).where(*self._conditions(where))
@@ -188,7 +187,7 @@ class Reader:
             query = query.where(column.record == int(record))
         for page in pages(self._database.fetch, query, column.id):
             for row in page:
-                payload = json.loads(row.payload)
+                payload = codec.loads(row.payload)
                 yield Event(row.position, row.position, row.created, row.kind, row.record, payload)
 
     def members(self, problem: int, state: int | None = None) -> list[int]:

@@ -82,10 +82,10 @@ class _Walk:
         """Anyone can append an entry with a right hash. It must not hide an erasure."""
         erases = entry.kind == "erasure"
         try:
-            added = dict(enumerate(json.loads(entry.added)))
+            added = json.loads(entry.added)
             erased = ledger.erased_runs(entry.erased, "rows") if erases else []
             sound = (
-                all(len(pair) == 2 for pair in added.values())
+                all(len(pair) == 2 for pair in added)
                 and all(run.start > 0 and run.stop <= self.head["last_row"] + 1 for run in erased)
                 and entry.last_row == self.head["last_row"] + len(added)
                 and entry.last_record == self.head["last_record"] + (entry.kind == "record")
