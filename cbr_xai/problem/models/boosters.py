@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -70,9 +71,9 @@ def xgboost_hints(booster: Any, names: list[str] | None = None) -> Hints:
     known = Hints(list(names), {names[n]: [] for n in coded})
     known.numbers = set(names) - set(known.categories)
     if coded:
-        trees = json.loads(booster[:1].save_raw("json"))["learner"]["gradient_booster"]
+        trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
         if stored := trees.get("gbtree", trees)["model"].get("cats", {}).get("enc"):
-            known.levels = {names[n]: _xgboost_levels(stored[n]) for n in coded}
+            known.levels = {names[n]: found for n in coded if (found := _xgboost_levels(stored[n]))}
             known.categories |= known.levels
     return known
 
@@ -81,7 +82,8 @@ def _xgboost_levels(stored: Json) -> list[Value]:
     if "offsets" not in stored:
         return list(stored["values"])
     text, ends = bytes(value % 256 for value in stored["values"]), stored["offsets"]
-    return [text[a:b].decode(errors="replace") for a, b in zip(ends, ends[1:], strict=False)]
+    # XGBoost counts these offsets in characters and so garbles any other text.
+    return [text[a:b].decode() for a, b in pairwise(ends)] if text.isascii() else []
 
 
 def adapt_xgboost(booster: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:

@@ -146,8 +146,7 @@ def _shares(model: Any, last: Any, classes: list[Any]) -> tuple[Call, str]:
         def shares(rows: Any) -> Matrix:
             return softmax(outputs.table(model.decision_function(rows), len(rows)) @ signs)
 
-        curve = "sigmoid" if len(classes) == 2 else "softmax"
-        scale = f"{curve} of the decision score, not a probability"
+        scale = outputs.score_scale(len(classes))
     else:
         return votes, outputs.VOTE
     if unsure:

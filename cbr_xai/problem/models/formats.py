@@ -11,10 +11,27 @@ from cbr_xai.errors import MissingExtraError, ModelError, require
 from cbr_xai.problem.models.onnx_graphs import Graph
 
 # Fitted state that skops does not trust by itself. None of it calls what a file names.
-SKOPS_TYPES = (
-    "numpy.dtype",
-    "sklearn.tree._tree.Tree",
-)
+_SKLEARN_TYPES = {
+    "calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
+    "compose._column_transformer": "make_column_selector _RemainderColsList",
+    "ensemble._hist_gradient_boosting.binning": "_BinMapper",
+    "ensemble._hist_gradient_boosting.predictor": "TreePredictor",
+    "metrics._classification": "accuracy_score balanced_accuracy_score f1_score log_loss",
+    "metrics._dist_metrics": "EuclideanDistance64 ManhattanDistance64 MinkowskiDistance64",
+    "metrics._ranking": "average_precision_score roc_auc_score",
+    "metrics._regression": "mean_absolute_error mean_squared_error r2_score",
+    "metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
+    "model_selection._split": "KFold StratifiedKFold",
+    "neighbors._ball_tree": "BallTree",
+    "neighbors._kd_tree": "KDTree",
+    "neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
+    "tree._tree": "Tree",
+    "utils._bunch": "Bunch",
+    "utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+}
+SKOPS_TYPES = ["numpy.dtype", "numpy.number"] + [
+    f"sklearn.{module}.{name}" for module, names in _SKLEARN_TYPES.items() for name in names.split()
+]
 _ARCHIVES = {  # a member that marks each kind of zip archive
     "schema.json": "skops",
     "archive_format": "torch-export",
@@ -52,7 +69,7 @@ def _skops(content: bytes) -> Any:
             f"the skops file holds types that could run code: {', '.join(unknown[:6])}. "
             "If you trust the model, save it with joblib and name that file."
         )
-    return skops.io.loads(content, trusted=list(SKOPS_TYPES))
+    return skops.io.loads(content, trusted=SKOPS_TYPES)
 
 
 def _lightgbm(content: bytes) -> Any:

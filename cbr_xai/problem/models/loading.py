@@ -38,6 +38,8 @@ def load_named(name: str | Path) -> tuple[Any, Json]:
         source |= {"kind": "import", "name": f"{module}:{target[2]}"}
     elif path.suffix == ".py":
         raise ModelError(f"{path} is Python source. Name the model in it: {path}:FUNCTION.")
+    elif path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"):
+        raise ModelError(f"{path} is a table, not a model. Name the file that holds the model.")
     else:
         source["kind"] = kind_of(content, path.suffix)
     model = _load(source, content, folder)

@@ -49,11 +49,10 @@ def torch_probabilities(module: Any, sample: Any) -> Callable[[Any], Matrix]:
 def as_probabilities(network: Call, sample: Any) -> Callable[[Any], Matrix]:
     """The network, followed by a softmax or sigmoid unless it ends in one already.
 
-    Small logits can pass for probabilities, so a single output is also tried on extreme inputs.
+    Small logits can pass for probabilities, so the network is also tried on extreme inputs.
     """
-    answer = outputs.trial(network, sample)
-    finished = outputs.are_probabilities(answer)
-    if finished and answer.shape[1] == 1:
+    finished = outputs.are_probabilities(outputs.trial(network, sample))
+    if finished:
         extreme = np.random.default_rng(0).normal(0, 1000, sample.shape)
         try:
             finished = outputs.are_probabilities(np.vstack([network(extreme), network(-extreme)]))

@@ -1,5 +1,6 @@
 """ONNX models, with one input for the whole table or one input per column."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -104,19 +105,42 @@ def adapt_onnx(model: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:
         return outputs.by_answer(lambda frame: run(frame)[0], model, sample, naming)
     if len(answers) > 2 or answers[0].dtype.kind == "f":
         raise outputs.several_outputs()
-    # A converted classifier gives its label, then its scores: an array, or a mapping per row.
-    own = list(answers[1][0]) if isinstance(answers[1][0], dict) else None
+    return replace(_classifier(run, answers, graph, sample, naming), source=model)
+
+
+def _classifier(
+    run: outputs.Call, answers: list[Any], model: Any, sample: pd.DataFrame, naming: Naming
+) -> Predictor:
+    """A converted classifier gives its label, then its scores: an array, or a mapping per row."""
+    keys = list(answers[1][0]) if isinstance(answers[1][0], dict) else None
 
     def scores(answer: Any) -> Matrix:
-        rows = [[row[label] for label in own] for row in answer] if own else answer
+        rows = [[row[key] for key in keys] for row in answer] if keys else answer
         return np.array(rows, dtype=float).reshape(len(answer), -1)
 
-    first = scores(answers[1])
-    if first.shape[1] == 1:  # an anomaly detector, whose score is negative for an anomaly
+    first, found = scores(answers[1]), set(outputs.distinct(answers[0].ravel().tolist()))
+    count, named = max(2, first.shape[1]), outputs.distinct(naming.classes)
+    probable = first.shape[1] > 1 and outputs.are_probabilities(first)
+    if probable and keys is None:
+        return outputs.classifier(lambda frame: scores(run(frame)[1]), model, sample, naming)
+    if first.shape[1] == 1 and _detects_anomalies(model):
         return outputs.anomalies(lambda frame: scores(run(frame)[1]), model, sample, naming)
-    if outputs.are_probabilities(first):
-        return outputs.classifier(lambda frame: scores(run(frame)[1]), model, sample, naming, own)
-    scale = "softmax of the decision score, not a probability"
-    return outputs.classifier(
-        lambda frame: outputs.softmax(scores(run(frame)[1])), model, sample, naming, own, scale
-    )
+    guesses = (keys or [], named, list(range(count)), sorted(found))
+    own = next((guess for guess in guesses if len(guess) == count and found <= set(guess)), None)
+    if own is None:
+        raise ModelError("the ONNX model does not list its labels. Name them or a target column.")
+
+    def shares(frame: pd.DataFrame) -> Matrix:
+        labels, answer = run(frame)
+        votes, values = outputs.one_hot(labels, own), scores(answer)
+        if not probable and count == 2:  # converters differ in the sign of a two-class score
+            return outputs.softmax(votes * np.abs(values[:, -1:]))
+        return outputs.following(values if probable else outputs.softmax(values), votes)
+
+    scale = "probability" if probable else outputs.score_scale(count)
+    return outputs.classifier(shares, model, sample, naming, own, scale)
+
+
+def _detects_anomalies(model: Any) -> bool:
+    """skl2onnx calls a detector's second output "scores", and a classifier's "probabilities"."""
+    return bool(_session(model).get_outputs()[1].name == "scores")

@@ -32,7 +32,7 @@ class Naming:
         names = None if labels is None else [plain(label) for label in labels]
         if names is not None and (isinstance(labels, str) or len(set(names)) < len(names)):
             raise InputError(f"labels must be a list of different class names, not {labels!r}.")
-        return cls(names, _sorted([] if targets is None else targets))
+        return cls(names, distinct([] if targets is None else targets))
 
     @property
     def classes(self) -> list[Value]:
@@ -57,9 +57,10 @@ class Naming:
         return kept or (self.seen if len(self.seen) == count else list(range(count)))
 
 
-def _sorted(values: Sequence[Any]) -> list[Any]:
-    distinct: set[Any] = {plain(value) for value in set(values)} - {None}
-    return sorted(distinct, key=lambda value: (isinstance(value, str), value))
+def distinct(values: Sequence[Any]) -> list[Any]:
+    """The different values, sorted, without the missing one."""
+    found: set[Any] = {plain(value) for value in set(values)} - {None}
+    return sorted(found, key=lambda value: (isinstance(value, str), value))
 
 
 def trial(call: Call, sample: Any) -> Any:
@@ -112,6 +113,10 @@ def softmax(scores: Any) -> Matrix:
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     shares: Matrix = weights / weights.sum(axis=1, keepdims=True)
     return shares
+
+
+def score_scale(classes: int) -> str:
+    return f"{'sigmoid' if classes == 2 else 'softmax'} of the decision score, not a probability"
 
 
 def both_sides(probabilities: Any) -> Matrix:
@@ -189,9 +194,11 @@ def by_answer(call: Call, source: object, sample: pd.DataFrame, naming: Naming) 
             )
         named = isinstance(raw, pd.DataFrame) and not isinstance(raw.columns, pd.RangeIndex)
         return classifier(call, source, sample, naming, list(raw.columns) if named else None)
-    found = _sorted(answer.ravel().tolist())
+    found = distinct(answer.ravel().tolist())
     if answer.dtype.kind not in "biuf":
-        labels = naming.labels or _sorted([*(classes if set(found) & set(classes) else []), *found])
+        labels = naming.labels or distinct(
+            [*(classes if set(found) & set(classes) else []), *found]
+        )
         if len(labels) < 2:
             raise ModelError(
                 f"the model returned only {found} for the rows tried, so its other labels are "
@@ -206,8 +213,20 @@ def by_answer(call: Call, source: object, sample: pd.DataFrame, naming: Naming) 
     if few and set(found) <= set(classes) and (whole or (len(classes) == 2 and not two_shares)):
         return _voter(call, source, classes)
     if two_shares:
-        return classifier(call, source, sample, naming)
+        return classifier(lambda frame: _checked(call(frame)), source, sample, naming)
+    if few and whole and isinstance(classes[0], str) and set(found) <= set(range(len(classes))):
+        return Predictor(lambda f: one_hot(call(f), range(len(classes))), classes, source, VOTE)
     return regression(call, source, sample, naming)
+
+
+def _checked(answer: Any) -> Any:
+    """A score can pass for a probability on a few rows."""
+    if not are_probabilities(np.asarray(answer, dtype=float).reshape(-1, 1)):
+        raise ModelError(
+            "the model was taken to give probabilities, but not all lie between 0 and 1. "
+            "To explain it as a score, leave out the target column and the labels."
+        )
+    return answer
 
 
 def _voter(call: Call, source: object, labels: list[Value]) -> Predictor:
