@@ -106,8 +106,8 @@ class Binder:
             details["low"], details["high"] = self._bounds(rule, scale)
         elif kind in ("step", "max_change"):
             details["amount"] = setting
-            if self.strict and feature.kind != "number":
-                _check_whole(rule, feature)
+            if self.strict:
+                _check_size(rule, feature)
         elif kind == "links":
             kind, amount = ("rises_with", "rate") if "rate" in setting else ("at_most", "offset")
             partner = self.position("links", setting[kind])
@@ -124,9 +124,12 @@ class Binder:
 
     def _parse(self, feature: Feature, value: Value) -> Value:
         try:
-            return feature.parse(value)
+            parsed = feature.parse(value)
         except InputError as error:
             raise InputError(f"policy: {str(error).rpartition('. ')[0]}.") from None
+        if parsed is None:
+            raise InputError(f"policy: {value!r} names no value of {feature.name!r}. Remove it.")
+        return parsed
 
     def _need_categories(self, feature: Feature, where: str) -> list[Value]:
         if feature.kind != "category":
@@ -172,7 +175,7 @@ class Binder:
                 return far
             value = self._parse(feature, end)
             if scale.places is None:
-                return far if value is None else feature.code(value)
+                return feature.code(value)
             if value not in scale.places:
                 raise InputError(
                     f"policy: {end!r} is not in the order of {feature.name!r}. "
@@ -183,17 +186,25 @@ class Binder:
         low, high = level(rule.setting[0], -math.inf), level(rule.setting[1], math.inf)
         if low > high:
             raise InputError(f"policy: in the rule {rule.name!r}, put the lower end first.")
-        if self.strict and scale.places is None and (low > feature.high or high < feature.low):
+        first, last = max(low, feature.low), min(high, feature.high)
+        empty = (math.ceil(first) if feature.kind == "integer" else first) > last
+        if self.strict and scale.places is None and empty:
             raise InputError(
-                f"policy: the rule {rule.name!r} allows no value, because advice stays within "
-                f"the range seen, {feature.value(feature.low)} to {feature.value(feature.high)}. "
+                f"policy: the rule {rule.name!r} allows no value. Advice stays within the column's "
+                f"precision and the range seen, {feature.value(feature.low)} to {feature.value(feature.high)}. "
                 "Check its units."
             )
         return low, high
 
 
-def _check_whole(rule: Rule, feature: Feature) -> None:
-    if rule.setting < 1 or (rule.kind == "step" and rule.setting % 1):
+def _check_size(rule: Rule, feature: Feature) -> None:
+    step = rule.kind == "step"
+    if step and feature.kind != "category" and rule.setting > feature.high - feature.low > 0:
+        raise InputError(
+            f"policy: the rule {rule.name!r} is wider than the range seen, "
+            f"{feature.value(feature.low)} to {feature.value(feature.high)}. Check its units."
+        )
+    if feature.kind != "number" and (rule.setting < 1 or (step and rule.setting % 1)):
         unit = {"date": "days", "category": "places in its order"}.get(feature.kind, "numbers")
         raise InputError(
             f"policy: the rule {rule.name!r} cannot be met, because {feature.name!r} changes by "

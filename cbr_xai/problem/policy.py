@@ -40,6 +40,13 @@ class Policy:
     order: Mapping[str, Sequence[Value]] = field(default_factory=dict)
     links: Sequence[Mapping[str, Any]] = field(default_factory=list)
 
+    def __new__(cls, *_: Any, **given: Any) -> "Policy":
+        known = [entry.name for entry in fields(cls)]
+        for key in given:
+            if key not in known:
+                raise InputError(f"policy: there is no field {key!r}. {suggest(key, known)}")
+        return super().__new__(cls)
+
     def __post_init__(self) -> None:
         """Check every field, and bring it into its one JSON form."""
         for key in _LISTS:
@@ -47,6 +54,11 @@ class Policy:
             setattr(self, key, list(dict.fromkeys(names)))
         for key, read in _ENTRIES.items():
             entries = _table(getattr(self, key), key).items()
+            for name, entry in entries:
+                if name in (*_LISTS, "links") and isinstance(entry, list):
+                    raise InputError(
+                        f"policy: {name} stands inside [{key}]. Move it above the first [heading]."
+                    )
             setattr(self, key, {_name(n, key): read(entry, f"{key}.{n}") for n, entry in entries})
         links = [_link(link) for link in _list(self.links, "links")]
         self.links = [link for n, link in enumerate(links) if link not in links[:n]]
@@ -59,11 +71,7 @@ class Policy:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Policy":
         """A policy from the form that ``to_dict`` gives."""
-        known = [entry.name for entry in fields(cls)]
-        for key in _table(data, "the whole policy"):
-            if key not in known:
-                raise InputError(f"policy: there is no field {key!r}. {suggest(key, known)}")
-        return cls(**data)
+        return cls(**{str(key): value for key, value in _table(data, "the whole policy").items()})
 
     @classmethod
     def from_toml(cls, path: str | Path) -> "Policy":
@@ -165,7 +173,7 @@ def _name(value: Any, where: str) -> str:
 
 
 def _number(value: Any, where: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) < math.inf:
+    if isinstance(value, bool) or not isinstance(value, Real) or not -1e300 < value < 1e300:
         raise _wrong(where, "a number", value)
     return int(float(value)) if float(value).is_integer() else float(value)
 
