@@ -107,10 +107,12 @@ class _Plan:
         return redacted
 
     def choose_dependants(self) -> None:
-        owners = [(table.c.record, self.records) for table in tables.LISTED if "record" in table.c]
+        records = sorted(self.records)
+        owners = [(table.c.record, records) for table in tables.LISTED if "record" in table.c]
         keys = self._connection.scalars(select(tables.blobs.c.blob_key))
-        for column, values in [*owners, (tables.blobs.c.blob_key, self._texts.intersection(keys))]:
-            for among in chunks(list(values)):
+        images = [key for key in keys if key in self._texts]
+        for column, values in [*owners, (tables.blobs.c.blob_key, images)]:
+            for among in chunks(values):
                 query = select(column.table.c.id).where(column.in_(among))
                 self.rows[column.table].update(self._connection.scalars(query))
 

@@ -1,8 +1,8 @@
 """Nearest cases. An index is only a cache of the memberships table, and any answer is exact."""
 
 import hashlib
-import io
 import os
+import struct
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from typing import Any
 
 import faiss
 import numpy as np
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, bindparam, select
 
 from cbr_xai.errors import InputError
 from cbr_xai.records import Json, canonical
@@ -21,6 +21,7 @@ from cbr_xai.store.database import Database
 
 WORTH_SAVING = 5000  # rows read from the database since the file was written
 NEVER = np.iinfo(np.int64).max
+HEADER = struct.Struct("<32sIIQ")  # checksum, vectors, their width, ledger position
 HALF_MAX = float(np.finfo(np.float16).max)
 
 _column = tables.memberships.c
@@ -51,7 +52,8 @@ class Index:
         self._changed = 0  # the position of the latest join
         self._any_left = False
 
-    def apply(self, changes: Sequence[Row[Any]]) -> None:
+    def apply(self, changes: Sequence[Sequence[Any]]) -> None:
+        """Each change is a record, a ledger position, and a vector or None for leaving."""
         start = self.size
         if joins := [change for change in changes if change[2] is not None]:
             vectors = np.frombuffer(b"".join(join[2] for join in joins), "<f4")
@@ -81,9 +83,9 @@ class Index:
         if self._coarse is None:
             kind = faiss.ScalarQuantizer.QT_fp16
             self._coarse = faiss.IndexScalarQuantizer(_padded(vectors[:1]).shape[1], kind)
-        rounded = vectors.clip(-HALF_MAX, HALF_MAX).astype(np.float16).astype(np.float32)
-        self._rounding = max(self._rounding, float(np.linalg.norm(rounded - vectors, axis=1).max()))
-        self._coarse.add(_padded(rounded))
+        for part in np.array_split(vectors, len(vectors) // 1000 + 1):  # they fit the CPU's cache
+            self._coarse.add(_padded(part))
+            self._rounding = max(self._rounding, _rounding(part))
 
     def search(self, queries: np.ndarray, k: int, state: int) -> list[list[int]]:
         if not self.size or k < 1:
@@ -94,7 +96,9 @@ class Index:
         if self._any_left or state < self._changed:
             _, joined, left = self.spans[: self.size].T
             bits = np.packbits((joined <= state) & (state < left), bitorder="little")
-            options = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))
+            selector = faiss.IDSelectorBitmap(len(bits), faiss.swig_ptr(bits))
+            options = faiss.SearchParameters()
+            options.sel = selector
         return [self._nearest(query, k, state, options) for query in queries]
 
     def _nearest(self, query: np.ndarray, k: int, state: int, options: Any) -> list[int]:
@@ -116,6 +120,12 @@ class Index:
         ids = self.spans[slots, 0]
         order = np.lexsort((ids, squares))[:k]
         return ids[order].tolist(), np.sqrt(squares[order])
+
+
+def _rounding(vectors: np.ndarray) -> float:
+    """At most how far half precision moves any of these: it keeps 11 bits, down to 2⁻¹⁴."""
+    longest = float(np.sqrt(np.einsum("ij,ij->i", vectors, vectors).max()))
+    return longest * 2**-10 + vectors.shape[1] ** 0.5 * 2**-14 if longest < HALF_MAX else np.inf
 
 
 def _grown(rows: np.ndarray, size: int, width: int) -> np.ndarray:
@@ -169,26 +179,25 @@ class Indexes:
         return self._folder and self._folder / f"{problem}-{name}.index"
 
 
-def _checksum(file: Path, entry_hash: str | None, erasure: int, content: memoryview) -> bytes:
-    """It also ties the file to its group, its ledger and the latest erasure."""
-    hasher = hashlib.sha256(canonical([file.name, entry_hash, erasure]).encode())
-    hasher.update(content)
+def _checksum(file: Path, facts: list[object], *content: memoryview) -> bytes:
+    """With the facts, it also ties the file to its group, its ledger and the latest erasure."""
+    hasher = hashlib.sha256(canonical([file.name, *facts]).encode())
+    for part in content:
+        hasher.update(part)
     return hasher.digest()
 
 
 def _save(connection: Connection, file: Path, index: Index, head: Json) -> None:
     index.unsaved = 0
-    content = io.BytesIO()
-    content.write(index.position.to_bytes(7))
-    np.save(content, index.spans[: index.size])
-    np.save(content, index.vectors[: index.size])
+    shape = index.size, index.vectors.shape[1]
+    content = index.spans[: index.size].data, index.vectors[: index.size].data
+    checksum = _checksum(file, [*shape, head["hash"], index.erasure], *content)
     with suppress(OSError):  # on a full or read-only disk, do without the file
         file.parent.mkdir(mode=0o700, exist_ok=True)
         descriptor, draft = tempfile.mkstemp(dir=file.parent)
         try:
             with os.fdopen(descriptor, "wb") as stream:
-                stream.write(_checksum(file, head["hash"], index.erasure, content.getbuffer()))
-                stream.write(content.getbuffer())
+                stream.writelines([HEADER.pack(checksum, *shape, index.position), *content])
             Path(draft).replace(file)
         finally:
             Path(draft).unlink(missing_ok=True)
@@ -197,16 +206,18 @@ def _save(connection: Connection, file: Path, index: Index, head: Json) -> None:
 
 
 def _load(connection: Connection, file: Path, head: Json) -> Index | None:
+    index = Index(head["last_erasure"])
     try:
         data = file.read_bytes()
-    except OSError:
+        checksum, size, width, index.position = HEADER.unpack_from(data)
+    except (OSError, struct.error):
         return None
-    index = Index(head["last_erasure"])
-    index.position = int.from_bytes(data[32:39])
+    if index.position > head["position"]:
+        return None
     entry_hash = connection.scalar(_HASH_AT, {"position": index.position})
-    if data[:32] != _checksum(file, entry_hash, index.erasure, memoryview(data)[32:]):
+    content = memoryview(data)[HEADER.size :]
+    if checksum != _checksum(file, [size, width, entry_hash, index.erasure], content):
         return None
-    content = io.BytesIO(data)
-    content.seek(39)
-    index.extend(np.load(content), np.load(content))
+    spans = np.frombuffer(content, np.int64, 3 * size).reshape(size, 3)
+    index.extend(spans, np.frombuffer(content[spans.nbytes :], np.float32).reshape(size, width))
     return index

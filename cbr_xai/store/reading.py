@@ -193,11 +193,11 @@ class Reader:
     def members(self, problem: int, state: int | None = None) -> list[int]:
         """The ids of the records that were retrievable at that ledger length, ascending."""
         column = tables.memberships.c
-        query = select(column.record, column.vector.is_not(None)).order_by(column.id)
-        query = query.where(column.problem == int(problem))
+        query = select(column.record, column.vector.is_not(None).label("joined"))
+        query = query.where(column.problem == int(problem)).order_by(column.id)
         if state is not None:
             query = query.where(column.position <= int(state))
-        latest = {number: joined for number, joined in self._database.fetch(query)}  # noqa: C416
+        latest = {row.record: row.joined for row in self._database.fetch(query)}
         return sorted(number for number, joined in latest.items() if joined)
 
     def _pages(self, query: Select[Any], where: Filter) -> Iterator[Sequence[Row[Any]]]:
