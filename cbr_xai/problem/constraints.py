@@ -191,7 +191,8 @@ class Binder:
         if self.strict and scale.places is None and empty:
             raise InputError(
                 f"policy: the rule {rule.name!r} allows no value. Advice stays within the column's "
-                f"precision and the range seen, {feature.value(feature.low)} to {feature.value(feature.high)}. "
+                f"precision and the range seen, "
+                f"{feature.value(feature.low)} to {feature.value(feature.high)}. "
                 "Check its units."
             )
         return low, high

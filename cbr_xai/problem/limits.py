@@ -51,7 +51,7 @@ class _Frame:
         self.links = [rule for rule in rules if rule.partner >= 0]
         self.rules = [rule for rule in rules if rule.partner < 0]
         self.size = np.maximum(np.abs(schema.low), np.abs(schema.high))
-        self.seen = ~np.isnan(schema.rows).all(axis=0)
+        self.seen = np.count_nonzero(~np.isnan(schema.rows), axis=0) > 0
         self.open = self.seen.copy()
         self.low, self.high = schema.low.copy(), schema.high.copy()
         self.fall, self.rise = np.full((2, len(schema)), np.inf)
@@ -232,7 +232,9 @@ class Limits:
             "range seen": given & ((rows < schema.low) | (rows > schema.high) | ~frame.seen),
             "precision": given & off_grid,
         }
-        found = {name: mask.any(axis=1) for name, mask in cells.items() if mask.any()}
+        found: dict[str, Any] = {
+            name: mask.any(axis=1) for name, mask in cells.items() if mask.any()
+        }
         for rule in frame.rules:
             n = rule.position
             moved = changed[:, n] if rule.kind == "immutable" else given[:, n]

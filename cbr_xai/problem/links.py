@@ -73,7 +73,7 @@ def repair(rows: Matrix, x: Vector, links: Sequence[Link], ladders: dict[int, La
             if not any([_mend(rows, link, ladders, up) for link in links]):  # noqa: C419
                 return
     stuck = np.flatnonzero(np.any([link.broken(rows) for link in links], axis=0))
-    linked = list(ladders)
+    linked = np.array(list(ladders))
     rows[np.ix_(stuck, linked)] = x[linked]  # links in a circle; the row's own values always fit
 
 

@@ -36,6 +36,8 @@ def load_named(name: str | Path) -> tuple[Any, Json]:
     source = {"path": str(path.resolve()), "sha256": hashlib.sha256(content).hexdigest()}
     if target:
         source |= {"kind": "import", "name": f"{module}:{target[2]}"}
+    elif not content:
+        raise ModelError(f"the model file {path} is empty. Save the model again.")
     elif path.suffix == ".py":
         raise ModelError(f"{path} is Python source. Name the model in it: {path}:FUNCTION.")
     elif path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"):
