@@ -173,11 +173,8 @@ def _name(value: Any, where: str) -> str:
 
 
 def _number(value: Any, where: str) -> float:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not (value < 1e300 and -value < 1e300)
-    ):
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    if not real or not abs(value) < 1e300:
         raise _wrong(where, "a number", value)
     return int(float(value)) if float(value).is_integer() else float(value)
 
