@@ -19,7 +19,11 @@ class RowError(InputError):
 
 
 class ModelError(CbrXaiError):
-    """The model cannot be loaded, fails, or is not the one the case base was built with."""
+    """The model cannot be loaded, or fails."""
+
+
+class ChangedModelError(ModelError):
+    """The model gives other outputs than the one that the case base was built with."""
 
 
 class CaseBaseError(CbrXaiError):

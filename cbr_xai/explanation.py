@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 from cbr_xai.records import (
@@ -11,6 +12,7 @@ from cbr_xai.records import (
     Cost,
     Counterfactual,
     Instance,
+    Json,
     Neighbour,
     Prediction,
     Reason,
@@ -134,3 +136,15 @@ class Explanation:
             f"<Explanation {self.id}: subject={self.subject!r}, "
             f"outcome={self.prediction['outcome']!r}, score={self.prediction['score']!r}>"
         )
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Stands in a batch's results for a row that could not be explained."""
+
+    row: int  # its position in the batch, from 1
+    subject: str | None
+    error: str
+
+    def to_dict(self) -> Json:
+        return asdict(self)

@@ -1,11 +1,13 @@
 """The record of one explanation: plain JSON data, the same in Python, on disk and in ``--json``."""
 
+import hashlib
 import json
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 Value: TypeAlias = str | int | float | bool | None
 Instance: TypeAlias = dict[str, Value]
 Json: TypeAlias = dict[str, Any]
+Origin: TypeAlias = Literal["populate", "query"]
 
 
 class Prediction(TypedDict):
@@ -21,6 +23,8 @@ class Question(TypedDict):
     desired: Value | list[float | None]
     full: bool
     settings: Json
+    frozen: NotRequired[list[str]]  # features that feedback marked as infeasible to change
+    rejected: NotRequired[list[list[str]]]  # per rejected answer, the features its advice changed
 
 
 class Skipped(TypedDict):
@@ -37,6 +41,8 @@ class ExplainerResult(TypedDict):
     faithfulness: float
     support: float | None
     robustness: float | None  # measured only when the whole panel runs
+    model_rows: int
+    left_out: NotRequired[str]  # why its weight is 0
     fit: NotRequired[float]  # weighted R² of a surrogate model
     compared: NotRequired[list[int]]  # ids of the real reference rows it compared against
 
@@ -53,10 +59,12 @@ class Attribution(TypedDict):
 
     values: dict[str, float]
     scale: str
+    direction: int  # 1 if positive values hold the row away from its goal, -1 if negative ones do
     reference: Reference
     baseline: float
     residual: float
     faithfulness: float
+    path_flips: float | None  # share of the robustness path's rows with another outcome
     explainers: list[ExplainerResult]
     skipped: list[Skipped]
 
@@ -92,6 +100,7 @@ class GeneratorResult(TypedDict):
 class Search(TypedDict):
     generators: list[GeneratorResult]
     discarded: dict[str, int]  # policy rule -> candidates that broke it
+    consensus: str | None  # the generator whose offer EnsembleMCF ranked first
     selection: str  # how the attribution explainers were chosen
 
 
@@ -118,7 +127,7 @@ class Record(TypedDict):
     id: int
     subject: str | None
     created: str  # UTC, ISO 8601
-    origin: Literal["populate", "query", "update"]
+    origin: Origin
     problem: int  # which registered model, policy and reference rows
     state: int  # length of the ledger that retrieval saw
     question: Question
@@ -155,3 +164,7 @@ class ReferenceRow(TypedDict):
 def canonical(data: object) -> str:
     """The one JSON spelling of some data, for hashing."""
     return json.dumps(data, sort_keys=True, separators=(",", ":"), allow_nan=False)
+
+
+def digest(data: object) -> str:
+    return hashlib.sha256(canonical(data).encode()).hexdigest()

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from cbr_xai.store.entries import Case, Retention
+from cbr_xai.store.entries import Place, Retention
 
 SPEC = {"target": "credit_risk", "seed": 0, "policy": {"immutable": ["sex", "age"]}}
 EXPLAINERS = ["shap", "lime", "occlusion"]
@@ -128,5 +128,5 @@ def make_vector(seed=0, width=8):
 def make_retention(seed=0, blobs=None, **overrides):
     """``make_record`` ready to retain, as a case of its outcome if it is ``learned``."""
     record = make_record(seed, **overrides)
-    case = Case(str(record["prediction"]["outcome"]), make_vector(seed))
+    case = Place(str(record["prediction"]["outcome"]), make_vector(seed))
     return Retention(record, f"key-{seed}", case if record["learned"] else None, blobs or {})

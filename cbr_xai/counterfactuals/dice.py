@@ -4,12 +4,6 @@ dice-ml is shown a small two-class problem made for the query: its features are 
 and its probability rises with the goal's margin. So one path serves every task and column type.
 """
 
-import io
-import random
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -21,13 +15,13 @@ from cbr_xai.counterfactuals.shortlist import distinct, nothing, shortlist
 from cbr_xai.counterfactuals.unlike import projected_neighbours
 from cbr_xai.errors import CbrXaiError
 from cbr_xai.problem.arrays import Indices, Matrix
+from cbr_xai.problem.containment import contained
 from cbr_xai.problem.query import Query
 
 _WANTED = 3
 _FEATURES = 40
 _LEVELS = 32  # rows that span each feature's limits; no more categories are drawn from
 _THRESHOLD = 0.51  # dice-ml takes a probability of exactly one half for success
-_LOCK = threading.RLock()  # the random state and the output streams belong to the whole process
 
 
 def dice_random(query: Query) -> Matrix:
@@ -88,7 +82,7 @@ def _dice(
     if method == "genetic" and not numbers:
         options["proximity_weight"] = 0  # its proximity needs at least one number
     model = _Model(query, genes, calls)
-    with _contained(int(rng.integers(2**32))):
+    with contained(rng):
         import dice_ml
         from raiutils.exceptions import UserConfigValidationException
 
@@ -152,19 +146,3 @@ def _label_decode(explainer: Any, labelled: Matrix) -> pd.DataFrame:
             for name, values in zip(names, np.atleast_2d(labelled).T, strict=True)
         }
     )
-
-
-@contextmanager
-def _contained(seed: int) -> Iterator[None]:
-    """Seed the global generators that dice-ml draws from, then put them back; drop its output."""
-    sink = io.StringIO()
-    quiet = warnings.catch_warnings(action="ignore")
-    with _LOCK, redirect_stdout(sink), redirect_stderr(sink), quiet:
-        states = random.getstate(), np.random.get_state()  # noqa: NPY002
-        try:
-            random.seed(seed)
-            np.random.seed(seed)  # noqa: NPY002
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])  # noqa: NPY002

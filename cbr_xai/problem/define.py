@@ -41,6 +41,7 @@ class Choices:
     threshold: Mapping[Any, float] = field(default_factory=dict)
     reference: Value = None  # None, "borderline" or an outcome
     settings: Settings = field(default_factory=Settings)
+    panel: Json = field(default_factory=dict)  # the names of the default methods
     seed: int = 0
     source: Json | None = None  # where the model came from, if from a file
 
@@ -57,7 +58,9 @@ def sample_references(
     rows = instances(frame.iloc[screened], training.columns)
     schema = Schema(training.columns, rows)
     targets = training.labels
-    predictor = adapt(model, schema.decode(schema.rows[:64]), labels=choices.labels, targets=targets)
+    predictor = adapt(
+        model, schema.decode(schema.rows[:64]), labels=choices.labels, targets=targets
+    )
     door = Door(predictor, schema)
     outputs = door(schema.rows)
     check_deterministic(door, schema.rows[:64])
@@ -78,7 +81,9 @@ def sample_references(
         }
         for number, place in enumerate(np.flatnonzero(kept).tolist())
     ]
-    return references, Door(predictor, Schema(training.columns, [r["instance"] for r in references]))
+    return references, Door(
+        predictor, Schema(training.columns, [r["instance"] for r in references])
+    )
 
 
 def _notable(frame: pd.DataFrame, columns: Sequence[Json]) -> Indices:
@@ -123,12 +128,14 @@ def describe(references: Sequence[ReferenceRow], door: Door, choices: Choices) -
         "categorical": list(choices.categorical),
         "model": choices.source,
         "labels": predictor.labels,
+        "own_labels": choices.labels and list(choices.labels),
         "scale": predictor.scale if labels else "model output",
         "threshold": [[labels[n], cutoff] for n, cutoff in decision.cutoffs.items()],
         "own_threshold": bool(choices.threshold),
         "output": [decision.centre, decision.spread],
         "policy": choices.policy.to_dict(),
         "settings": choices.settings.to_dict(),
+        "panel": choices.panel,
         "seed": choices.seed,
         "reference": choices.reference,
         "populations": [describe_population(name, schema, outputs, members, ids)],

@@ -1,11 +1,13 @@
 """A problem: one model with its columns, rules and reference rows, ready to be asked."""
 
+import operator
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from cbr_xai.errors import ChangedModelError
 from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.decision import Decision
@@ -13,6 +15,7 @@ from cbr_xai.problem.door import Door
 from cbr_xai.problem.embedding import Embedding
 from cbr_xai.problem.limits import Rules
 from cbr_xai.problem.models.adapt import adapt
+from cbr_xai.problem.models.state import fitted_state
 from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.population import Population
 from cbr_xai.problem.schema import Schema
@@ -22,6 +25,8 @@ from cbr_xai.records import Json, ReferenceRow
 
 T = TypeVar("T")
 _PROBES = 256
+_WATCHED = 2
+_NOISE = 2e-5  # of the largest output: what 32-bit arithmetic may vary by between batches
 
 
 class Problem:
@@ -31,9 +36,15 @@ class Problem:
     """
 
     def __init__(
-        self, number: int, spec: Json, references: Sequence[ReferenceRow], model: Any = None
+        self,
+        number: int,
+        spec: Json,
+        references: Sequence[ReferenceRow],
+        model: Any = None,
+        plugins: Sequence[Any] = (),
     ) -> None:
-        self.id, self.spec, self.references, self.model = number, spec, references, model
+        self.id, self.spec, self.references = number, spec, references
+        self.model, self.plugins = model, plugins
         self.schema = Schema(spec["columns"], [row["instance"] for row in references])
         self.rows: Matrix = self.schema.rows
         self.outputs: Matrix = np.array([row["output"] for row in references], dtype=float)
@@ -45,6 +56,12 @@ class Problem:
         self.settings = Settings().changed(spec["settings"])
         self.seed: int = spec["seed"]
         self._kept: dict[Any, Any] = {}
+        self._state: list[Any] = []
+        self._tolerance = _NOISE * np.abs(self.outputs).max()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets what the problem was built from, and none of its caches."""
+        return type(self), (self.id, self.spec, self.references, self.model, self.plugins)
 
     @cached_property
     def door(self) -> Door:
@@ -55,7 +72,7 @@ class Problem:
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(self.policy, self.schema)
+        return Rules(self.policy, self.schema, strict=False)
 
     @cached_property
     def embed(self) -> Callable[[Matrix], Matrix]:
@@ -88,9 +105,24 @@ class Problem:
         members = [places[number] for number in stored["ids"] if number in places]
         return Population(stored["name"], self.rows[members], self.outputs[members])
 
-    def is_own_model(self) -> bool:
-        """Whether the model still gives the outputs that were stored with the reference rows."""
-        probes = np.unique(np.linspace(0, len(self.rows) - 1, _PROBES).astype(np.intp))
-        outputs = self.door(self.rows[probes])
-        tolerance = 1e-6 * self.decision.spread
-        return bool(np.allclose(outputs, self.outputs[probes], rtol=1e-6, atol=tolerance))
+    def outputs_for(self, rows: Matrix) -> Matrix:
+        """The model's outputs, once it is sure that this is still the model that was registered.
+
+        A few reference rows ride along in the call. Refitting the user's object in place would go
+        unseen behind a shortcut, so any new attribute on it opens the door afresh.
+        """
+        state = fitted_state(self.model)
+        same = len(state) == len(self._state) and all(map(operator.is_, state, self._state))
+        if not same:
+            self.__dict__.pop("door", None)
+        count = _WATCHED if same else _PROBES
+        probes = np.arange(0, len(self.rows), max(1, len(self.rows) // count))
+        outputs = self.door(np.concatenate([self.rows[probes], rows]))
+        if np.abs(outputs[: len(probes)] - self.outputs[probes]).max() > self._tolerance:
+            raise ChangedModelError(
+                "this is not the model that the case base was built with: it gives other outputs "
+                "for the stored reference rows. Pass the original, or register the new one with "
+                "`cbr-xai update --model FILE` or `Engine.open(...).update(model=...)`."
+            )
+        self._state = state
+        return outputs[len(probes) :]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cbr_xai.errors import BudgetError
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Cost, Instance, canonical
@@ -64,18 +64,28 @@ class Query:
         self.cost["model_rows"] += len(rows)
         return self.problem.door(np.asarray(rows, dtype=float))
 
-    def unlike(self, count: int) -> Indices:
-        """Where in ``problem.rows`` the nearest rows that reach the goal stand, nearest first."""
-        places, distances = self._unlike
+    @cached_property
+    def distances(self) -> Vector:
+        """From the row to each of ``problem.rows``."""
+        return self.schema.distance(self.x, self.problem.rows)
+
+    @cached_property
+    def wanted(self) -> Mask:
+        """Which of ``problem.rows`` reach the goal."""
+        return self.goal.reached(self.problem.outputs)
+
+    def nearest(self, count: int, among: Mask | None = None) -> Indices:
+        """Where in ``problem.rows`` the nearest rows stand, nearest first."""
+        places = np.arange(len(self.distances)) if among is None else np.flatnonzero(among)
+        distances = self.distances[places]
         if count < len(places):
             near = distances <= np.partition(distances, count - 1)[count - 1]
             places, distances = places[near], distances[near]
         return places[np.argsort(distances, kind="stable")[:count]]
 
-    @cached_property
-    def _unlike(self) -> tuple[Indices, Vector]:
-        places = np.flatnonzero(self.goal.reached(self.problem.outputs))
-        return places, self.schema.distance(self.x, self.problem.rows[places])
+    def unlike(self, count: int) -> Indices:
+        """The nearest rows that reach the goal."""
+        return self.nearest(count, self.wanted)
 
     def at(self, row: Vector, output: Vector) -> "Query":
         """The same question about a nearby row: same goal, same reference, same cost account."""
@@ -83,5 +93,11 @@ class Query:
         moved.x, moved.output = row, output
         moved.instance = self.instance | self.schema.changes(self.x, row)
         moved._seed = self._seed + 1 + zlib.crc32(canonical(moved.instance).encode())
-        moved.__dict__.pop("_unlike", None)
+        moved.__dict__.pop("distances", None)
         return moved
+
+    def unruled(self) -> "Query":
+        """The same question with no policy and nothing frozen."""
+        free, rules = copy(self), self.problem.rules
+        free.frozen, free.limits = (), rules.limits(self.x, without=rules.names)
+        return free

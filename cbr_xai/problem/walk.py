@@ -10,7 +10,7 @@ import numpy as np
 
 from cbr_xai.problem.arrays import Indices, Matrix, Vector
 from cbr_xai.problem.distance import differs
-from cbr_xai.problem.schema import Schema
+from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 
 
@@ -31,30 +31,44 @@ def walk(
 
     If ``score`` gives k numbers a row, as does ``start_scores``, the shape is (n, d, k).
     """
-    ends = np.broadcast_to(ends, starts.shape)
-    moving = np.take_along_axis(differs(starts, ends), order, axis=1)
-    walks, steps = np.nonzero(moving)
-    credits = np.zeros(starts.shape + start_scores.shape[1:])
-    if len(walks):
-        done = order.argsort(axis=1)[walks] <= steps[:, None]
-        after = score((yield np.where(done, ends[walks], starts[walks])))
-        before = np.roll(after, 1, axis=0)
-        first = np.flatnonzero(np.diff(walks, prepend=-1))
-        before[first] = start_scores[walks[first]]
-        credits[walks, order[walks, steps]] = after - before
-    return credits
+    points = np.stack([starts, np.broadcast_to(ends, starts.shape)])
+    return _credits(points, order, start_scores, score)
 
 
-def waypoints(
-    schema: Schema, starts: Matrix, x: Vector, legs: int, rng: np.random.Generator
-) -> Matrix:
-    """Shape (legs + 1, n, d): straight lines from each start to ``x``, in each column's precision.
+def glide(
+    query: Query, starts: Matrix, outputs: Matrix, legs: int, rng: np.random.Generator
+) -> Task[Matrix]:
+    """The credits of walks that keep close to the straight line from each start to the row.
 
     A category, or a value missing at one end, switches on one leg drawn at random.
     """
-    along = np.linspace(0, 1, legs + 1)[:, None, None]
-    between = schema.snap(starts + along * (x - starts))
+    x, schema, score = query.x, query.schema, query.goal.score
+    along = np.arange(legs + 1)[:, None, None] / legs
     switches = schema.categorical | np.isnan(starts) | np.isnan(x) | (starts == x)
-    points = np.where(switches, np.where(along > rng.random(starts.shape), x, starts), between)
+    switched = np.where(along > rng.random(starts.shape), x, starts)
+    points = np.where(switches, switched, schema.snap(starts + along * (x - starts)))
     points[0], points[-1] = starts, x
-    return points
+    order = orders(rng, legs * len(starts), len(x))
+    return _credits(points, order, score(outputs), score)
+
+
+def _credits(
+    points: Matrix, order: Indices, start_scores: Matrix, score: Callable[[Matrix], Matrix]
+) -> Task[Matrix]:
+    """Walk through ``points``, shape (legs + 1, n, d), with one order per leg and walk."""
+    points = points.swapaxes(0, 1)
+    count, width = len(points), points.shape[2]
+    starts, ends = points[:, :-1].reshape(-1, width), points[:, 1:].reshape(-1, width)
+    order = order.reshape(-1, count, width).swapaxes(0, 1).reshape(-1, width)
+    legs, steps = np.nonzero(np.take_along_axis(differs(starts, ends), order, axis=1))
+    credits = np.zeros(starts.shape + start_scores.shape[1:])
+    if len(legs):
+        done = order.argsort(axis=1)[legs] <= steps[:, None]
+        after = score((yield np.where(done, ends[legs], starts[legs])))
+        walks = legs // (len(starts) // count)
+        first = np.flatnonzero(walks != np.append(-1, walks[:-1]))
+        before = np.concatenate([after[:1], after[:-1]])
+        before[first] = start_scores[walks[first]]
+        credits[legs, order[legs, steps]] = after - before
+    total: Matrix = credits.reshape(count, -1, *credits.shape[1:]).sum(axis=1)
+    return total

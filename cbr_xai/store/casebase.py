@@ -15,7 +15,7 @@ from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import erasure, ledger, reading, tables, verification
 from cbr_xai.store.database import Database, table_pages
-from cbr_xai.store.entries import Case, Erasure, Retention, Verification
+from cbr_xai.store.entries import Erasure, Place, Retention, Verification
 from cbr_xai.store.writing import Writer
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class CaseBase(reading.Reader):
         kind: str,
         payload: Json,
         record: int | None = None,
-        add: Mapping[int, Case] = _NONE,
+        add: Mapping[int, Place] = _NONE,
         remove: Sequence[int] = (),
         problem: int | None = None,
     ) -> int:

@@ -34,7 +34,7 @@ class ProblemEntry:
 
 
 @dataclass(frozen=True)
-class Case:
+class Place:
     """Where a retrievable record lies. Only cases of one problem and group are compared."""
 
     group: str
@@ -47,7 +47,7 @@ class Retention:
 
     record: Record
     key: str
-    case: Case | None = None
+    case: Place | None = None
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     log_repeat: bool = True
 

@@ -9,7 +9,7 @@ from sqlalchemy import Row, bindparam, func, select
 from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import codec, reading, tables
-from cbr_xai.store.entries import Case, Retention, StaleError
+from cbr_xai.store.entries import Place, Retention, StaleError
 from cbr_xai.store.ledger import Appender
 from cbr_xai.store.tables import memberships
 
@@ -75,7 +75,7 @@ class Writer:
         kind: str,
         payload: Json,
         record: int | None,
-        add: Mapping[int, Case],
+        add: Mapping[int, Place],
         remove: Sequence[int],
         problem: int | None,
     ) -> int:
@@ -139,7 +139,7 @@ class Writer:
             ((part["role"], part["body"]) for part in parts),
         )
 
-    def _join(self, record: int, problem: int, case: Case) -> None:
+    def _join(self, record: int, problem: int, case: Place) -> None:
         """A bad vector is refused here, since once stored it would break every later search."""
         group, vector = codec.storable(case.group), case.vector.astype("<f4")
         if vector.ndim != 1 or not vector.size or not all(map(math.isfinite, vector.tolist())):

@@ -1,0 +1,14 @@
+"""Occlusion: how far the score falls when one feature alone takes the reference's values."""
+
+import numpy as np
+
+from cbr_xai.attributions.estimate import Estimate, reference_values
+from cbr_xai.problem.edits import edited
+from cbr_xai.problem.query import Query
+from cbr_xai.problem.tasks import Task
+
+
+def occlusion(query: Query) -> Task[Estimate]:
+    features, values, shares = reference_values(query)
+    scores = query.goal.score((yield edited(query.x, features, values)))
+    return Estimate(np.bincount(features, shares * (query.score - scores), len(query.x)))

@@ -1,0 +1,99 @@
+"""Polishing: drop, shrink, trade and swap changes for as long as that lowers the price."""
+
+from functools import cache
+from itertools import permutations
+
+import numpy as np
+
+from cbr_xai.counterfactuals.pool import PER_CHANGE, Pool
+from cbr_xai.counterfactuals.sweep import Moves
+from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.problem.distance import differs
+from cbr_xai.problem.edits import edited
+from cbr_xai.problem.tasks import Task
+
+_COARSE = (0.0, 0.15, 0.3, 0.45, 0.6, 0.72, 0.84, 0.93)
+_FINE = (0.0, 0.5, 0.75, 0.85, 0.9, 0.94, 0.97, 0.99)
+_TRADES = [(0.0, 1.2), (0.0, 1.5), (0.0, 2.0), (0.0, 3.0), (0.0, 6.0)]
+_TRADES += [(0.5, 1.15), (0.5, 1.5), (0.5, 2.2), (0.8, 1.1), (0.8, 1.3)]
+_PAIRED = 5  # with more changes than this, each is traded against all the others at once
+_SWAPS = 12
+_PARTS = 2
+
+
+def polish(pool: Pool, seeds: Indices, moves: Moves | None, fine: bool, budget: int) -> Task[None]:
+    """One round. The first seed gets ``budget`` model rows, and each other one a third of that."""
+    query = pool.query
+    groups = [_variants(pool, seed, moves, fine) for seed in seeds]
+    owners = np.repeat(np.arange(len(seeds)), list(map(len, groups)))
+    rows = np.concatenate(groups)
+    prices = pool.price(pool.measure(rows), differs(query.x, rows))
+    better = prices < pool.price(pool.distance[seeds], pool.changed[seeds])[owners]
+    kept = []
+    for number in range(len(seeds)):
+        own, room = np.flatnonzero(better & (owners == number)), budget // (3 if number else 1)
+        if len(own) > room:  # the plain drops and shrinks come first, and matter most
+            rest = np.linspace(room // 2, len(own) - 1, room - room // 2).astype(np.intp)
+            own = np.append(own[: room // 2], own[rest])
+        kept.append(own)
+    chosen = np.concatenate(kept)
+    yield from pool.offer(rows[chosen], [pool.methods[seed] for seed in seeds[owners[chosen]]])
+
+
+def partial_rows(pool: Pool, seeds: Indices) -> Matrix:
+    """A few rows part of the way to each seed: with one change dropped, or with all halved."""
+    parts = [np.empty((0, len(pool.query.x)))]
+    for seed in seeds:
+        changed = np.flatnonzero(pool.changed[seed])
+        dropped = 1.0 - np.eye(len(changed))[: _PARTS if len(changed) > 1 else 0]
+        factors = np.vstack([dropped, np.full(len(changed), 0.5)])
+        parts.append(_rescaled(pool, pool.rows[seed], changed, factors))
+    return pool.query.limits.project(np.concatenate(parts))
+
+
+def _variants(pool: Pool, seed: int, moves: Moves | None, fine: bool) -> Matrix:
+    row, changed = pool.rows[seed], np.flatnonzero(pool.changed[seed])
+    rows = _rescaled(pool, row, changed, _factors(len(changed), fine))
+    if moves is None or len(changed) > _PAIRED:
+        return rows
+    spare = np.flatnonzero(~pool.changed[seed][moves.features])
+    worth = np.minimum(moves.gains, 0.7) / (moves.costs / pool.scale + PER_CHANGE)
+    spare = spare[np.argsort(-worth[spare], kind="stable")[:_SWAPS]]
+    lessened = _rescaled(pool, row, changed, _lessened(len(changed))).repeat(len(spare), axis=0)
+    added = np.resize(spare, len(lessened))
+    return np.concatenate([rows, edited(lessened, moves.features[added], moves.values[added])])
+
+
+def _rescaled(pool: Pool, row: Vector, changed: Indices, factors: Matrix) -> Matrix:
+    """The row with each change multiplied. A category or a filled blank is kept or dropped."""
+    query = pool.query
+    before, after = query.x[changed], row[changed]
+    limits = query.limits.low[changed], query.limits.high[changed]
+    whole = query.schema.categorical[changed] | np.isnan(before)
+    cells = np.where(whole, after, np.clip(before + factors * (after - before), *limits))
+    rows = np.tile(query.x, (len(factors), 1))
+    rows[:, changed] = np.where(factors > 0, cells, before)
+    return rows
+
+
+@cache
+def _factors(count: int, fine: bool) -> Matrix:
+    """Multipliers for ``count`` changes: shrink all, shrink one, or shrink one and grow others."""
+    alone = np.eye(count, dtype=bool)
+    shrinks = _FINE if fine else _COARSE
+    parts = [np.full((1, count), factor) for factor in shrinks[1:]]
+    if count > 1:
+        parts += [np.where(alone, factor, 1.0) for factor in shrinks]
+    if count > 2:
+        parts += [np.where(alone, less, more) for less, more in _TRADES]
+    if 1 < count <= _PAIRED:
+        lesser, greater = alone[np.array(list(permutations(range(count), 2))).T]
+        parts += [np.where(lesser, less, np.where(greater, more, 1.0)) for less, more in _TRADES]
+    return np.concatenate(parts)
+
+
+@cache
+def _lessened(count: int) -> Matrix:
+    """Multipliers that make room for a new change."""
+    alone = np.eye(count, dtype=bool)
+    return np.concatenate([np.where(alone, factor, 1.0) for factor in (0.0, 0.4)])

@@ -1,0 +1,124 @@
+"""The pool: the one way in for every candidate, and the one price that ranks them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from cbr_xai.metrics.support import support
+from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.problem.distance import differs
+from cbr_xai.problem.query import Query
+from cbr_xai.problem.tasks import Task
+
+# Prices, as multiples of a typical counterfactual's distance.
+PER_CHANGE = 0.35
+UNSUPPORTED = 1.0
+UNSTABLE = 3.0
+_LEAST_SCALE = 0.02
+_SHORTLIST = 24  # feature sets that compete to be an option
+
+
+class Pool:
+    """The candidates that obey the policy and that the model has confirmed, exactly as they are.
+
+    ``typical`` is the distance of similar cases' counterfactuals, where there are any.
+    """
+
+    def __init__(self, query: Query, typical: float | None = None) -> None:
+        self.query, self.typical = query, typical
+        self.rows: Matrix = np.empty((0, len(query.x)))
+        self.outputs: Matrix = np.empty((0, len(query.output)))
+        self.changed: Mask = np.empty(self.rows.shape, dtype=bool)
+        self.distance: Vector = np.empty(0)
+        self.stability: Vector = np.empty(0)  # NaN until tested
+        self.methods: list[str] = []
+        self.attribution: Vector | None = None
+        self.rejected: list[Mask] = []  # sets of changes that a person turned down
+        self.discarded: Counter[str] = Counter()
+        # The candidate that fell least short of the goal, to search on from.
+        self.closest: tuple[Vector, Vector] = query.x, query.output
+        self._shortfall = float(query.goal.margin(query.output[None])[0])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def offer(self, rows: Matrix, method: str | Sequence[str]) -> Task[tuple[Matrix, Vector]]:
+        """Apply the policy, ask the model, keep what is valid. Gives the rows and their margins."""
+        query = self.query
+        if not len(rows):
+            return rows, np.empty(0)
+        rows = query.limits.project(rows)
+        outputs = yield rows
+        margins = query.goal.margin(outputs)
+        wanted = margins > 0
+        for changed in self.rejected:
+            wanted &= ~differs(query.x, rows)[:, changed].all(axis=1)
+        valid = np.flatnonzero(wanted)
+        if len(valid):
+            names = [method] * len(valid) if isinstance(method, str) else [method[n] for n in valid]
+            self._add(rows[valid], outputs[valid], names)
+        elif 0 >= margins.max() > self._shortfall:
+            best = margins.argmax()
+            self.closest, self._shortfall = (rows[best], outputs[best]), margins[best]
+        return rows, margins
+
+    def admit(self, rows: Matrix, method: str) -> Task[tuple[Matrix, Vector]]:
+        """Offer another generator's rows, and count those that broke a rule as they came."""
+        for rule, broken in self.query.limits.broken(rows).items():
+            self.discarded[rule] += int(broken.sum())
+        return self.offer(rows, method)
+
+    def _add(self, rows: Matrix, outputs: Matrix, methods: list[str]) -> None:
+        self.rows = np.concatenate([self.rows, rows])
+        self.outputs = np.concatenate([self.outputs, outputs])
+        self.changed = np.concatenate([self.changed, differs(self.query.x, rows)])
+        self.distance = np.concatenate([self.distance, self.measure(rows)])
+        self.stability = np.concatenate([self.stability, np.full(len(rows), np.nan)])
+        self.methods += methods
+
+    def measure(self, rows: Matrix) -> Vector:
+        """Distances from the row, weighted by the policy's costs."""
+        return self.query.schema.gaps(self.query.x, rows) @ self.query.limits.cost
+
+    @property
+    def scale(self) -> float:
+        """The distance that has a price of 1."""
+        own = float(self.distance.min()) if len(self) else self.typical or 1.0
+        return max(own if self.typical is None else (own + self.typical) / 2, _LEAST_SCALE)
+
+    def support(self, changed: Mask) -> Vector:
+        """How far the attribution backs each set of changes; 1 until there is an attribution."""
+        if self.attribution is None:
+            return np.ones(len(changed))
+        return np.asarray(support(self.attribution, changed, self.query.limits.free))
+
+    def price(self, distance: Vector, changed: Mask) -> Vector:
+        """What a candidate asks of a person, and how far it strays from the reasons."""
+        effort = distance / self.scale + PER_CHANGE * changed.sum(axis=1)
+        price: Vector = (effort + UNSUPPORTED * (1 - self.support(changed))).round(9)
+        return price
+
+    def prices(self) -> Vector:
+        """The price of every candidate, raised where a test showed it to be unstable."""
+        return self.price(self.distance, self.changed) + UNSTABLE * np.fmax(1 - self.stability, 0)
+
+    def options(self, prices: Vector, count: int) -> Indices:
+        """The cheapest candidate, then others that neither contain nor are part of one before."""
+        order = np.argsort(prices, kind="stable")
+        order = order[np.isfinite(prices[order])]
+        if count == 1 or not len(order):
+            return order[:1]
+        sets = np.packbits(self.changed[order], axis=1)
+        firsts = np.unique(sets.view(f"V{sets.shape[1]}").ravel(), return_index=True)[1]
+        listed = order[np.sort(firsts)[:_SHORTLIST]]
+        changed = self.changed[listed].astype(float)
+        shared, sizes = changed @ changed.T, changed.sum(axis=1)
+        overlap = shared / (sizes + sizes[:, None] - shared)
+        aversion = 4 * self.query.settings.diversity - 1  # below 0, options prefer to agree
+        extra = np.where(shared == np.minimum(sizes, sizes[:, None]), np.inf, aversion * overlap)
+        chosen, left = [0], prices[listed] + extra[0]
+        while len(chosen) < count and np.isfinite(left.min()):
+            chosen.append(int(left.argmin()))
+            left += extra[chosen[-1]]
+        return listed[chosen]

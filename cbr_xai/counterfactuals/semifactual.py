@@ -1,0 +1,40 @@
+"""An "even if": a large change, taken from the most distant neighbour, that changes nothing."""
+
+import numpy as np
+
+from cbr_xai.metrics.robustness import sfs
+from cbr_xai.problem.arrays import Indices, Vector
+from cbr_xai.problem.distance import differs
+from cbr_xai.problem.edits import edited
+from cbr_xai.problem.query import Query
+from cbr_xai.problem.tasks import Task
+
+_SEARCHED = 100
+_TRIED = 12
+
+
+def like_rows(query: Query, count: int) -> Indices:
+    """The nearest reference rows with the row's own outcome."""
+    problem = query.problem
+    return query.nearest(count, problem.outcomes == problem.decision.outcomes(query.output[None]))
+
+
+def semifactual(query: Query) -> Task[tuple[Vector, Vector] | None]:
+    """The row with one feature changed, and its outputs. Changes that one might hope would help
+    come first: an "even if" about a change for the worse tells nothing."""
+    schema, decision = query.schema, query.problem.decision
+    like = query.problem.rows[like_rows(query, _SEARCHED)]
+    if not len(like):
+        return None
+    scores = sfs(query.x, like, query.problem.deviation, schema.categorical) * query.limits.free
+    best = scores.max(axis=0)
+    keys = np.lexsort((-best, schema.categorical, best == 0))[:_TRIED]
+    rows = query.limits.project(edited(query.x, keys, like[scores.argmax(axis=0)[keys], keys]))
+    rows = rows[differs(query.x, rows).sum(axis=1) == 1]
+    if not len(rows):
+        return None
+    outputs = yield rows
+    same = decision.outcomes(outputs) == decision.outcomes(query.output[None])
+    same &= ~query.goal.reached(outputs)
+    first = np.argmax(same * (1 + (query.goal.score(outputs) < query.score)))
+    return (rows[first], outputs[first]) if same[first] else None

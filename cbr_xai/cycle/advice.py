@@ -1,0 +1,107 @@
+"""The advice: let generators fill the pool, and let MCF choose what is worth polishing."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cbr_xai.consensus.ensemble import ensemble_mcf
+from cbr_xai.counterfactuals.combine import combine
+from cbr_xai.counterfactuals.pool import Pool
+from cbr_xai.counterfactuals.reused import reused
+from cbr_xai.counterfactuals.sweep import Moves, sweep
+from cbr_xai.cycle import panel
+from cbr_xai.cycle.case import Case
+from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.problem.query import Query
+from cbr_xai.problem.tasks import Task, attempt, gather
+
+_GUIDING = 4  # the top-attributed features that guided candidates may change
+
+
+class Advice:
+    """One row's search. A row that has the wanted outcome, or may change nothing, needs none."""
+
+    def __init__(self, query: Query, cases: Sequence[Case]) -> None:
+        self.query, self.cases = query, cases
+        distances = [case.distance for case in cases if case.distance is not None]
+        self.pool = Pool(query, sum(distances) / len(distances) if distances else None)
+        self.needed = not query.goal.reached(query.output[None])[0]
+        self.names = (
+            panel.names(query, "generators") if self.needed and query.limits.free.any() else ()
+        )
+        self.ran: dict[str, str | None] = {}  # generator -> why it failed
+        self.moves: Moves | None = None
+        self.front: Matrix = np.empty((0, len(query.x)))
+        self.options: Indices = np.empty(0, dtype=np.intp)
+
+    def open(self) -> Task[Any]:
+        """The first round: single changes, and the neighbours' counterfactuals."""
+        return gather([self._sweep(), self._reuse()])
+
+    def _sweep(self) -> Task[None]:
+        if "search" in self.names or "guided" in self.names:
+            self.ran["search"] = None
+            self.moves = yield from sweep(self.pool)
+
+    def _reuse(self) -> Task[None]:
+        cases = [case for case in self.cases if len(case.options)]
+        if "reused" in self.names and cases:
+            self.ran["reused"] = None
+            sizes = [len(case.options) for case in cases]
+            befores = np.repeat([case.x for case in cases], sizes, axis=0)
+            afters = np.concatenate([case.options for case in cases])
+            turns = np.repeat([case.sign * self.query.goal.sign for case in cases], sizes)
+            yield from self.pool.offer(reused(self.query, befores, afters, turns), "reused")
+
+    def combine(self, each: int = 3) -> Task[None]:
+        if self.moves and "search" in self.names:
+            yield from self.pool.offer(combine(self.pool, self.moves, each=each), "search")
+
+    def guide(self, attribution: Vector) -> Task[None]:
+        """Candidates that change only the features which the reasons name."""
+        if self.moves and "guided" in self.names:
+            self.ran["guided"] = None
+            gains = attribution * self.query.limits.free
+            among = (gains > 0) & (gains >= np.sort(gains)[-_GUIDING:][0])
+            yield from self.pool.offer(combine(self.pool, self.moves, among, each=2), "guided")
+
+    def explore(self, starts: Iterable[tuple[Vector, Vector]]) -> Task[Any]:
+        """Sweep and combine from other rows than the query's, where features interact otherwise."""
+        return gather([self._explore(start) for start in starts if "search" in self.names])
+
+    def _explore(self, start: tuple[Vector, Vector]) -> Task[None]:
+        moves = yield from sweep(self.pool, start)
+        yield from self.pool.offer(combine(self.pool, moves, each=2), "search")
+
+    def generate(self, wanted: Iterable[str], attribution: Vector) -> Task[Any]:
+        """Run those of the wanted generators that are on the panel and have not run yet."""
+        skip = (*panel.OWN_SEARCH, *self.ran)
+        new = [name for name in self.names if name in wanted and name not in skip]
+        return gather([self._generate(name, attribution) for name in new])
+
+    def _generate(self, name: str, attribution: Vector) -> Task[None]:
+        outcome = yield from attempt(self._admit, name, attribution)
+        self.ran[name] = panel.failure(outcome) if isinstance(outcome, Exception) else None
+
+    def _admit(self, name: str, attribution: Vector) -> Task[None]:
+        query, pool = self.query, self.pool
+        extra = [pool.rows[self.bases()]] if name in panel.META else []
+        extra += [attribution] if name == "discern" else []
+        answer = yield from attempt(panel.method(query.problem, "generate", name), query, *extra)
+        if isinstance(answer, Exception):
+            raise answer
+        rows, margins = yield from pool.admit(panel.as_rows(query, answer), name)
+        if name == "nsga-mcf":
+            self.front = rows[margins > 0]
+
+    def bases(self) -> Indices:
+        """Each generator's best offer, ranked by EnsembleMCF."""
+        pool, schema = self.pool, self.query.schema
+        order = np.argsort(pool.prices(), kind="stable")[::-1].tolist()
+        best = {pool.methods[candidate]: candidate for candidate in order}
+        places = np.array(list(best.values()), dtype=np.intp)
+        if len(places) < 2:
+            return places
+        rows = pool.rows[places]
+        return places[ensemble_mcf(self.query.x, rows, schema.span, schema.categorical, list(best))]

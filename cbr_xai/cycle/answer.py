@@ -1,0 +1,119 @@
+"""The cycle: retrieve, reuse, revise, retain, for a stream of questions."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from cbr_xai.cycle.draft import Job
+from cbr_xai.cycle.retain import retain
+from cbr_xai.cycle.retrieve import retrieve
+from cbr_xai.cycle.workers import Workers
+from cbr_xai.cycle.workspace import View
+from cbr_xai.errors import ChangedModelError, ModelError, RowError
+from cbr_xai.problem.problem import Problem
+from cbr_xai.problem.tables.rows import Row
+from cbr_xai.records import Origin, Question, Record, digest
+
+Outcome = Record | RowError
+_CHUNK = 32  # rows that share model calls and one transaction
+_WHOLE_CHUNK = 4  # the same for the whole panel, where little should be lost to Ctrl-C
+_CHUNK_FEATURES = 1_000  # wide rows come in smaller chunks, to bound memory
+
+
+def question_key(problem: int, row: Row, question: Question) -> str:
+    return digest([problem, row.instance, question])
+
+
+def answer(
+    view: View, rows: Iterable[Row], question: Question, workers: Workers, populating: bool = False
+) -> Iterator[tuple[Row, Outcome]]:
+    """Each row with its stored record or its error, in order. Reuse and revise run in workers."""
+    size = min(
+        _WHOLE_CHUNK if question["full"] else _CHUNK,
+        _CHUNK_FEATURES // len(view.problem.schema) + 1,
+    )
+    waiting: deque[_Chunk] = deque()
+
+    def retrieved(source: Iterator[Row]) -> Iterator[list[Job]]:
+        while batch := list(islice(source, size)):
+            waiting.append(chunk := _Chunk(view, batch, question, populating))
+            if not populating:
+                retrieve(view, list(chunk.open.values()))
+            yield list(chunk.open.values())
+
+    for solved in workers.solve(view.problem, retrieved(iter(rows))):
+        chunk = waiting.popleft()
+        chunk.settle(solved)
+        answers = sorted(chunk.records.items())
+        kept = retain(view, [(chunk.jobs[n], record) for n, record in answers])
+        outcomes = chunk.errors | dict(zip(sorted(chunk.records), kept, strict=True))
+        yield from ((row, outcomes[n]) for n, row in enumerate(chunk.rows))
+
+
+class _Chunk:
+    """Some rows, by position: those in error, those answered before, and those still open."""
+
+    def __init__(self, view: View, rows: list[Row], question: Question, populating: bool) -> None:
+        problem, self.rows = view.problem, rows
+        self.errors: dict[int, Outcome] = {n: row.error for n, row in enumerate(rows) if row.error}
+        self.jobs: dict[int, Job] = {}
+        for n, row in enumerate(rows):
+            if row.instance is not None:
+                own = view.feedback.applied(
+                    question, row.instance, row.subject, problem.schema.names
+                )
+                origin: Origin = "populate" if populating else "query"
+                key = question_key(problem.id, row, own)
+                self.jobs[n] = Job(row.instance, own, row.subject, key, origin)
+        for n, error in zip(
+            list(self.jobs), predict(problem, list(self.jobs.values())), strict=True
+        ):
+            if error:
+                self._fail(n, error)
+        self.records = _recorded(view, self.jobs)
+        self.open = {n: job for n, job in self.jobs.items() if n not in self.records}
+
+    def _fail(self, n: int, error: ModelError) -> None:
+        self.errors[n] = RowError(f"{self.rows[n].place}: {error}")
+        del self.jobs[n]
+
+    def settle(self, solved: Sequence[Record | ModelError]) -> None:
+        for n, result in zip(self.open, solved, strict=True):
+            if isinstance(result, ModelError):
+                self._fail(n, result)
+            else:
+                self.records[n] = result
+
+
+def predict(problem: Problem, jobs: Sequence[Job]) -> list[ModelError | None]:
+    """Set each job's output. Where the model fails, halve the jobs until the cause is alone."""
+    try:
+        outputs = problem.outputs_for(problem.schema.encode([job.instance for job in jobs]))
+    except ModelError as error:
+        if isinstance(error, ChangedModelError) or not jobs:
+            raise
+        if len(jobs) == 1:
+            problem.outputs_for(np.empty((0, len(problem.schema))))  # the row's fault, or not?
+            return [error]
+        return predict(problem, jobs[: len(jobs) // 2]) + predict(problem, jobs[len(jobs) // 2 :])
+    for job, output in zip(jobs, outputs, strict=True):
+        job.output = output
+    return [None] * len(jobs)
+
+
+def _recorded(view: View, jobs: dict[int, Job]) -> dict[int, Record]:
+    """Earlier answers to the same questions: the subject's own, or else another's to copy."""
+    found = view.store.find([job.key for job in jobs.values()])
+    ids = {}
+    for n, job in jobs.items():
+        if answers := found.get(job.key):
+            ids[n] = next((a.id for a in answers if a.subject == job.subject), answers[-1].id)
+    records = view.store.get_many(ids.values()) if ids else {}
+    return {
+        n: record
+        for n, number in ids.items()
+        if (record := records.get(number))
+        and (record["subject"] == jobs[n].subject or record["state"] >= view.snapshot.erasures)
+    }

@@ -1,0 +1,146 @@
+"""The panel: every explainer and generator by name, ours and users' alike."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from importlib import import_module, metadata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbr_xai.attributions.estimate import Estimate
+from cbr_xai.errors import InputError, suggest
+from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.problem import Problem
+from cbr_xai.problem.query import Query
+from cbr_xai.problem.settings import Settings
+from cbr_xai.records import Json
+
+EXPLAINERS = {
+    "shapley": "attributions.shapley:shapley",
+    "shap": "attributions.kernel_shap:kernel_shap",
+    "lime": "attributions.lime:lime",
+    "occlusion": "attributions.occlusion:occlusion",
+    "pdp": "attributions.dependence:local_dependence",
+    "integrated-gradients": "attributions.gradients:integrated_gradients",
+    "grounded": "attributions.grounded:grounded",
+}
+GENERATORS = {
+    "unlike": "counterfactuals.unlike:unlike_neighbours",
+    "nice": "counterfactuals.nice:nice_sparsity",
+    "nice-proximity": "counterfactuals.nice:nice_proximity",
+    "nice-plausibility": "counterfactuals.nice:nice_plausibility",
+    "discern": "counterfactuals.discern:discern",
+    "keane-smyth": "counterfactuals.explanation_cases:keane_smyth",
+    "smyth-keane": "counterfactuals.explanation_cases:smyth_keane",
+    "wachter": "counterfactuals.wachter:wachter",
+    "dice": "counterfactuals.dice:dice_random",
+    "dice-genetic": "counterfactuals.dice:dice_genetic",
+    "dice-kdtree": "counterfactuals.dice:dice_kdtree",
+    "genetic-mcf": "consensus.genetic:genetic_mcf",
+    "nsga-mcf": "consensus.nsga:nsga_mcf",
+}
+OWN_SEARCH = ("reused", "search", "guided")  # these work on the pool, inside the cycle
+META = ("genetic-mcf", "nsga-mcf")  # these start from what the others found
+PACKAGED = ("shap",)  # slow to import, so left to the whole panel
+ON_REQUEST = ("dice-genetic", "dice-kdtree", "nice-plausibility", "keane-smyth")
+ENTRY_POINTS = {"attribute": "cbr_xai.explainers", "generate": "cbr_xai.generators"}
+
+
+def default_panel(plugins: Sequence[Any]) -> Json:
+    """The names that a new problem stores, so that installing a plugin later changes no replay."""
+    for plugin in plugins:
+        name = getattr(plugin, "name", None)
+        if not isinstance(name, str) or not any(hasattr(plugin, verb) for verb in ENTRY_POINTS):
+            raise InputError(
+                f"the plugin {plugin!r} needs a text 'name' and an 'attribute' or 'generate' method."
+            )
+        if name in (*EXPLAINERS, *GENERATORS, *OWN_SEARCH):
+            raise InputError(f"{name!r} is the name of a built-in method. Rename the plugin.")
+    generators = [*OWN_SEARCH, *(name for name in GENERATORS if name not in ON_REQUEST)]
+    return {
+        "explainers": [*EXPLAINERS, *_added("attribute", plugins)],
+        "generators": [*generators, *_added("generate", plugins)],
+    }
+
+
+def _added(verb: str, plugins: Sequence[Any]) -> list[str]:
+    given = [plugin.name for plugin in plugins if hasattr(plugin, verb)]
+    return list(
+        dict.fromkeys([*given, *sorted(metadata.entry_points(group=ENTRY_POINTS[verb]).names)])
+    )
+
+
+def check_names(settings: Settings, panel: Json, plugins: Sequence[Any]) -> None:
+    """Refuse settings that name a method which does not exist."""
+    for kind, verb, built_in in (
+        ("explainers", "attribute", EXPLAINERS),
+        ("generators", "generate", GENERATORS),
+    ):
+        known: Iterable[str] = dict.fromkeys([*panel[kind], *built_in])
+        for name in getattr(settings, kind):
+            if name not in known and name not in (known := [*known, *_added(verb, plugins)]):
+                raise InputError(f"{name!r} is not one of the {kind}. {suggest(name, known)}")
+
+
+def names(query: Query, kind: str) -> tuple[str, ...]:
+    """The "explainers" or "generators" that may run for a query."""
+    return getattr(query.settings, kind) or tuple(query.problem.spec["panel"][kind])
+
+
+def method(problem: Problem, verb: str, name: str) -> Callable[..., Any]:
+    """The function behind a name; ``verb`` is "attribute" or "generate"."""
+    built_in = (EXPLAINERS if verb == "attribute" else GENERATORS).get(name)
+    if built_in:
+        return _imported(built_in)
+    return problem.keep((verb, name), lambda: _plugin(problem.plugins, verb, name))
+
+
+@cache
+def _imported(place: str) -> Callable[..., Any]:
+    module, function = place.split(":")
+    found: Callable[..., Any] = getattr(import_module(f"cbr_xai.{module}"), function)
+    return found
+
+
+def _plugin(plugins: Sequence[Any], verb: str, name: str) -> Callable[..., Any]:
+    installed = (
+        point.load() for point in metadata.entry_points(group=ENTRY_POINTS[verb], name=name)
+    )
+    given = (plugin for plugin in plugins if plugin.name == name and hasattr(plugin, verb))
+    plugin = next(given, None) or next(installed, None)
+    if plugin is None:
+        raise InputError("it is not installed. Pass it to Engine.open in plugins")
+    found: Callable[..., Any] = getattr(plugin() if isinstance(plugin, type) else plugin, verb)
+    return found
+
+
+def as_estimate(query: Query, answer: Any) -> Estimate:
+    """An explainer's answer, checked: an Estimate, an array, or values by feature name."""
+    if isinstance(answer, Mapping | pd.Series):
+        answer = [answer[name] for name in query.schema.names]
+    estimate = answer if isinstance(answer, Estimate) else Estimate(np.array(answer, dtype=float))
+    if estimate.values.shape != query.x.shape or not np.isfinite(estimate.values).all():
+        raise InputError(f"it must give {len(query.x)} finite numbers, one per feature")
+    return estimate
+
+
+def as_rows(query: Query, answer: Any) -> Matrix:
+    """A generator's answer, checked: coded rows, a frame, or changes by feature name."""
+    schema = query.schema
+    if isinstance(answer, pd.DataFrame):
+        answer = answer.to_dict("records")
+    if len(answer) and isinstance(answer[0], Mapping):
+        for name in {name for changes in answer for name in changes}:
+            schema.position(name)
+        return schema.encode([schema.parse({**query.instance, **changes}) for changes in answer])
+    rows = np.array(answer, dtype=float) if len(answer) else np.empty((0, len(schema)))
+    if rows.shape[1:] != query.x.shape:
+        raise InputError(f"it must give rows of {len(schema)} values")
+    return rows
+
+
+def failure(error: Exception) -> str:
+    """Why a method failed, in one line."""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"failed: {kind}{' '.join(str(error).split())[:200]}"

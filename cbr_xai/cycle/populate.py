@@ -1,0 +1,106 @@
+"""Populate: choose a diverse sample of rows, and run the whole panel on each."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+
+from cbr_xai.cycle.answer import answer, predict, question_key
+from cbr_xai.cycle.draft import Job
+from cbr_xai.cycle.workers import Workers
+from cbr_xai.cycle.workspace import View
+from cbr_xai.errors import RowError
+from cbr_xai.problem.arrays import Indices, Matrix
+from cbr_xai.problem.tables.rows import Row
+from cbr_xai.records import Question, digest
+
+Progress = Callable[[int, int], None]  # called with the number done and the number wanted
+_CANDIDATES = 20_000  # rows to choose from, unless more cases than that are wanted
+_SPREAD = 1_000  # picks per outcome that keep their distance; later ones are drawn at random
+_WHOLE: Question = {"desired": None, "full": True, "settings": {}}
+
+
+@dataclass
+class Populated:
+    """What one run did. ``cases`` counts all retrievable cases afterwards."""
+
+    added: int = 0
+    present: int = 0
+    cases: int = 0
+    errors: list[str] = field(default_factory=list)
+
+
+def populate(
+    view: View, rows: Iterable[Row], count: int, workers: Workers, progress: Progress
+) -> Populated:
+    """Make sure of the first ``count`` rows of a fixed order, so a second run only fills gaps."""
+    result = Populated()
+    chosen = list(islice(_diverse(view, _candidates(view, rows, count, result), result), count))
+    members = set(view.store.members(view.problem.id, view.state))
+    missing = [row for row in chosen if not _present(view, row, members)]
+    result.present = done = len(chosen) - len(missing)
+    progress(done, len(chosen))
+    for _, outcome in answer(view, missing, _WHOLE, workers, populating=True):
+        if isinstance(outcome, RowError):
+            result.errors.append(str(outcome))
+        else:
+            result.added += 1
+        progress(done := done + 1, len(chosen))
+    result.cases = len(view.store.members(view.problem.id))
+    return result
+
+
+def _present(view: View, row: Row, members: set[int]) -> bool:
+    """Whether the whole panel has run on it for this problem, or an older case was carried over."""
+    keys = [question_key(number, row, _WHOLE) for number in range(view.problem.id, 0, -1)]
+    found = view.store.find(keys)
+    return bool(found.get(keys[0])) or any(a.id in members for own in found.values() for a in own)
+
+
+def _candidates(view: View, rows: Iterable[Row], count: int, result: Populated) -> list[Row]:
+    """Distinct rows, shuffled by their content, so that the order in the file does not matter."""
+    room, distinct = max(_CANDIDATES, count), dict[str, Row]()
+    for row in rows:
+        if row.error:
+            result.errors.append(str(row.error))
+        else:
+            distinct.setdefault(digest([view.problem.seed, row.instance]), row)
+        if len(distinct) > 2 * room:
+            distinct = {key: distinct[key] for key in sorted(distinct)[:room]}
+    return [distinct[key] for key in sorted(distinct)[:room]]
+
+
+def _diverse(view: View, rows: list[Row], result: Populated) -> Iterator[Row]:
+    """Outcomes take turns, the rare ones more often than their share; each is spread out."""
+    problem = view.problem
+    jobs = [Job(row.instance or {}, _WHOLE) for row in rows]
+    errors = predict(problem, jobs)
+    result.errors += [f"{row.place}: {e}" for row, e in zip(rows, errors, strict=True) if e]
+    fine = np.flatnonzero([error is None for error in errors])
+    if not len(fine):
+        return
+    vectors = problem.embed(problem.schema.encode([jobs[n].instance for n in fine]))
+    outcomes = problem.decision.outcomes(np.array([jobs[n].output for n in fine]))
+    groups = [np.flatnonzero(outcomes == outcome) for outcome in np.unique(outcomes)]
+    orders = [_spread(vectors, group, problem.seed) for group in groups]
+    times = np.concatenate([np.arange(len(group)) / np.sqrt(len(group)) for group in groups])
+    turns = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+    for turn in turns[np.argsort(times, kind="stable")]:
+        yield rows[fine[next(orders[turn])]]
+
+
+def _spread(vectors: Matrix, group: Indices, seed: int) -> Iterator[int]:
+    """Draw rows with a chance that grows with their distance from those drawn before.
+
+    Always taking the farthest would fill the case base with outliers.
+    """
+    rng, points = np.random.default_rng(seed), vectors[group]
+    gaps, left = np.full(len(group), 1e9), np.ones(len(group), dtype=bool)
+    for _ in range(min(_SPREAD, len(group))):
+        chances = (gaps + 1e-9) * left
+        pick = rng.choice(len(group), p=chances / chances.sum())
+        left[pick] = False
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[pick], axis=1))
+        yield int(group[pick])
+    yield from group[left].tolist()

@@ -1,0 +1,102 @@
+"""Building the problems that a case base registers: the first, and each change to it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from cbr_xai.cycle.panel import check_names, default_panel
+from cbr_xai.cycle.workspace import stored_model
+from cbr_xai.errors import InputError
+from cbr_xai.problem.define import Choices, describe, sample_references
+from cbr_xai.problem.door import Door
+from cbr_xai.problem.models.adapt import adapt
+from cbr_xai.problem.models.checks import check_deterministic
+from cbr_xai.problem.models.inspect import hints
+from cbr_xai.problem.models.loading import load_named
+from cbr_xai.problem.policy import Policy
+from cbr_xai.problem.problem import Problem
+from cbr_xai.problem.schema import Schema
+from cbr_xai.problem.tables.training import read_training
+from cbr_xai.records import Json
+
+
+def named_model(model: Any) -> tuple[Any, Json | None]:
+    """A model object, and where it came from if it was named by a path or ``module:function``."""
+    return load_named(model) if isinstance(model, str | os.PathLike) else (model, None)  # type: ignore[arg-type]
+
+
+def as_policy(policy: Policy | Mapping[str, Any] | str | os.PathLike[str] | None) -> Policy:
+    if isinstance(policy, str | os.PathLike):
+        return Policy.from_toml(policy)
+    return policy if isinstance(policy, Policy) else Policy.from_dict(policy or {})
+
+
+def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any]) -> Problem:
+    """A problem that is not stored yet."""
+    if not isinstance(choices.seed, int) or choices.seed < 0:
+        raise InputError(f"the seed must be a whole number from 0 up, not {choices.seed!r}.")
+    choices = replace(choices, panel=default_panel(plugins))
+    check_names(choices.settings, choices.panel, plugins)
+    training = read_training(
+        data,
+        target=choices.target,
+        id_column=choices.id_column,
+        hints=hints(model),
+        categorical=choices.categorical,
+    )
+    references, door = sample_references(training, model, choices)
+    return Problem(0, describe(references, door, choices), references, model, plugins)
+
+
+def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, Any]) -> Problem:
+    """The old problem with a new model, new data or other ``Choices``; the rest stays."""
+    spec, same_model = old.spec, model is None
+    choices = Choices(
+        target=spec["target"],
+        id_column=spec["id_column"],
+        categorical=spec["categorical"],
+        labels=spec["labels"] if same_model else spec["own_labels"],
+        policy=old.policy,
+        threshold=dict(spec["threshold"]) if spec["own_threshold"] else {},
+        reference=spec["reference"],
+        settings=old.settings,
+        panel=spec["panel"],
+        seed=old.seed,
+        source=spec["model"],
+    )
+    choices = replace(choices, **changes)
+    if same_model:
+        model = old.model = stored_model(old)
+        old.outputs_for(old.rows[:0])
+    if data is not None:
+        return new_problem(model, data, choices, old.plugins)
+    if old.plugins:
+        added = default_panel(old.plugins)
+        choices.panel = {k: list(dict.fromkeys(v + added[k])) for k, v in choices.panel.items()}
+    check_names(choices.settings, choices.panel, old.plugins)
+    schema = _schema_for(model, old)
+    targets = [row["label"] for row in old.references] if spec["target"] else None
+    sample = schema.decode(schema.rows[:64])
+    door = Door(adapt(model, sample, labels=choices.labels, targets=targets), schema)
+    check_deterministic(door, schema.rows[:64])
+    references = [
+        row | {"instance": {name: row["instance"][name] for name in schema.names}, "output": output}
+        for row, output in zip(old.references, door(schema.rows).tolist(), strict=True)
+    ]
+    fresh = describe(references, door, choices)
+    if same_model and not {"reference", "threshold"} & changes.keys():
+        fresh["populations"] = spec["populations"]
+    return Problem(0, fresh, references, model, old.plugins)
+
+
+def _schema_for(model: Any, old: Problem) -> Schema:
+    """The stored columns that the model takes, in its order."""
+    columns = {column["name"]: column for column in old.schema.columns}
+    names = hints(model).features or list(columns)
+    if absent := [name for name in names if name not in columns]:
+        raise InputError(
+            f"the new model takes {absent[0]!r}, which the stored reference rows do not have. "
+            "Give its table too."
+        )
+    return Schema([columns[name] for name in names], [row["instance"] for row in old.references])

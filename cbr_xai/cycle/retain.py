@@ -1,0 +1,26 @@
+"""Retain: every answer goes into the ledger; those that teach something become cases."""
+
+from collections.abc import Sequence
+
+from cbr_xai.cycle.draft import Job
+from cbr_xai.cycle.retrieve import place_of
+from cbr_xai.cycle.workspace import View
+from cbr_xai.records import Record
+from cbr_xai.store.entries import Retention
+
+
+def retain(view: View, answers: Sequence[tuple[Job, Record]]) -> list[Record]:
+    """Keep the records in one transaction, and give them back with their ids."""
+    return view.store.retain([_retention(view, job, record) for job, record in answers])
+
+
+def _retention(view: View, job: Job, record: Record) -> Retention:
+    problem, asked = view.problem, job.origin == "query"
+    record = record | {"subject": job.subject, "origin": job.origin}
+    if record["id"]:  # an earlier answer to the same question
+        return Retention(record | {"learned": False}, job.key, log_repeat=asked)
+    redundant = 0 in job.distances
+    record["learned"] = not asked or (record["learned"] and not redundant)
+    record["state"] = view.state
+    place = place_of(problem, record) if record["learned"] else None
+    return Retention(record, job.key, place, log_repeat=asked)

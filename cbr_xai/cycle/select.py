@@ -1,0 +1,92 @@
+"""Selection by retrieval: the neighbours say which explainers are worth running."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+
+from cbr_xai.cycle.case import FAITHFULNESS, ROBUSTNESS, ROWS, TRUSTED, Case
+from cbr_xai.cycle.panel import PACKAGED
+from cbr_xai.problem.arrays import Mask, Matrix, Vector
+
+MEMBER_FLOOR = 0.7  # of the best explainer's faithfulness, for each explainer chosen
+TEAM_FLOOR = 0.92  # and for their mean
+PER_THOUSAND_ROWS = 0.02  # the support that an explainer must add to be worth its cost
+OWN = 0.5
+_FEWEST_CASES = 3
+_LARGEST_PANEL = 10
+
+
+class Experience:
+    """How each explainer fared on the neighbours, counting only those where it ran."""
+
+    def __init__(self, names: tuple[str, ...], cases: Sequence[Case], width: int) -> None:
+        self.names, self.cases = names, cases
+        tables = [case.table(names) for case in cases]
+        self.values = np.array([values for values, _ in tables]).reshape(-1, len(names), width)
+        results = np.array([results for _, results in tables]).reshape(-1, len(names), 4)
+        measured = ~np.isnan(results)
+        results = np.where(measured, results, 0.0)
+        self.ran: Mask = measured[:, :, FAITHFULNESS]
+        means = results.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
+        self.robustness: Vector = np.where(
+            measured[:, :, ROBUSTNESS].any(axis=0), means[:, ROBUSTNESS], 1.0
+        )
+        self.rows: Vector = means[:, ROWS]
+        best = results[:, :, FAITHFULNESS].max(axis=1, initial=0.0) @ self.ran
+        own = results[:, :, FAITHFULNESS].sum(axis=0)
+        self.faithfulness: Vector = np.divide(own, best, out=np.ones(len(names)), where=best > 0)
+        self.known: Mask = self.ran.sum(axis=0) >= _FEWEST_CASES
+        self.distrusted: Mask = self.known & (
+            (means[:, TRUSTED] < 0.5) | (self.faithfulness < MEMBER_FLOOR)
+        )
+        self.usable: Mask = self.known & ~self.distrusted
+        light = self.usable & [name not in PACKAGED for name in names]
+        self.usable = light if light.any() else self.usable
+
+    def choose(self, hopes: Mask, free: Mask) -> tuple[list[str], float]:
+        """The two or three explainers likeliest to support the advice, and the support expected.
+
+        ``hopes`` are the changes of the best candidates so far. Only the neighbours' stored values
+        are scored against them; the explainers that then run never see a counterfactual.
+        """
+        usable = np.flatnonzero(self.usable)
+        usable = np.sort(
+            usable[np.argsort(-self.faithfulness[usable], kind="stable")[:_LARGEST_PANEL]]
+        )
+        teams = _teams(len(usable))
+        faithful = teams @ self.faithfulness[usable]
+        teams = teams[faithful >= min(TEAM_FLOOR, faithful.max())]
+        gains = np.maximum(teams @ self.values[:, usable], 0.0) * free  # case, team, feature
+        most = np.sort(gains)[:, :, ::-1].cumsum(axis=2) + 1e-12
+        complete = (~self.ran[:, usable] @ teams.T) == 0
+        changed = np.array([case.changed for case in self.cases]) & free
+        sizes = changed.sum(axis=1)
+        support = (gains @ changed[:, :, None])[:, :, 0] / most[np.arange(len(sizes)), :, sizes - 1]
+        weights = 1 / (np.arange(len(sizes)) + 4.0)
+        if len(hopes):
+            hoped = (gains @ hopes.T / most[:, :, hopes.sum(axis=1) - 1]).max(axis=2)
+            support = OWN * support + (1 - OWN) * hoped
+            weights *= 0.25 + (changed & hopes[0]).sum(axis=1) / (changed | hopes[0]).sum(axis=1)
+        expected = weights @ (support * complete) / (weights @ complete + 1e-12)
+        worth = expected - PER_THOUSAND_ROWS * (teams > 0) @ self.rows[usable] / 1000
+        best = worth.round(9).argmax()
+        return [self.names[n] for n in usable[teams[best] > 0]], float(expected[best])
+
+    def passed_over(self, place: int) -> str:
+        """Why an explainer was not chosen."""
+        if not self.known[place]:
+            return "it ran on too few of the similar cases to judge"
+        if self.distrusted[place]:
+            return "it was below the faithfulness floor, or erratic, on similar cases"
+        if not self.usable[place]:
+            return "its package is slow to load, so it runs with the whole panel only"
+        return "others promised more support for their cost, above the faithfulness floor"
+
+
+@cache
+def _teams(count: int) -> Matrix:
+    """Every pair and triple, as equal shares; a lone explainer is its own team."""
+    teams = [team for size in (min(2, count), 3) for team in combinations(range(count), size)]
+    return np.array([np.isin(np.arange(count), team) / len(team) for team in teams])

@@ -1,0 +1,73 @@
+"""An open case base with its model, and what is worth remembering between questions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from cbr_xai.cycle.case import Case
+from cbr_xai.cycle.feedback import Feedback
+from cbr_xai.errors import ModelError
+from cbr_xai.problem.models.loading import load_stored
+from cbr_xai.problem.problem import Problem
+from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import Snapshot
+
+
+@dataclass
+class View:
+    """The case base as it stood at one moment. A batch keeps one view from start to end."""
+
+    store: CaseBase
+    snapshot: Snapshot
+    problem: Problem
+    feedback: Feedback
+    cases: dict[int, Case] = field(default_factory=dict)  # those retrieved lately
+    trust_index: bool = True  # whether index files may be used
+
+    @property
+    def state(self) -> int:
+        return self.snapshot.state
+
+
+class Workspace:
+    """``model`` belongs to the current problem; without one, it is loaded from where it came."""
+
+    def __init__(self, store: CaseBase, model: Any = None, plugins: Sequence[Any] = ()) -> None:
+        self.store, self.model, self.plugins = store, model, plugins
+        self._latest: View | None = None
+
+    def view(self, with_model: bool = True) -> View:
+        """The case base now. The problem and the cases are kept for as long as they are valid."""
+        now, last = self.store.snapshot(), self._latest
+        if last and (last.snapshot.problem, last.snapshot.erasures) == (now.problem, now.erasures):
+            problem = last.problem
+        else:
+            problem, last = self.problem(now.problem), None
+        if last and last.snapshot.feedback == now.feedback:
+            view = View(self.store, now, problem, last.feedback, last.cases)
+        else:
+            view = View(self.store, now, problem, self.feedback(now.state))
+        if with_model:
+            problem.model = self.model if self.model is not None else stored_model(problem)
+        self._latest = view
+        return view
+
+    def problem(self, number: int) -> Problem:
+        """A stored problem, without its model."""
+        spec, references = self.store.problem(number), self.store.references(number)
+        return Problem(number, spec, references, None, self.plugins)
+
+    def feedback(self, state: int) -> Feedback:
+        return Feedback(self.store.events("feedback", state=state))
+
+
+def stored_model(problem: Problem) -> Any:
+    """The problem's model: the one it has, or else the one from the file it was registered with."""
+    if problem.model is not None:
+        return problem.model
+    if problem.spec["model"] is None:
+        raise ModelError(
+            "this case base was made from a model in memory. Pass that model: "
+            "Engine.open(..., model=...) in Python, or --model FILE on the command line."
+        )
+    return load_stored(problem.spec["model"])

@@ -1,0 +1,255 @@
+"""The engine: what Python users and the command line call."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, Self
+
+from cbr_xai.cycle import answer, populate, prune, register, update
+from cbr_xai.cycle.panel import check_names
+from cbr_xai.cycle.verdict import give_feedback
+from cbr_xai.cycle.workers import Workers
+from cbr_xai.cycle.workspace import View, Workspace
+from cbr_xai.errors import InputError, RowError
+from cbr_xai.explanation import Explanation, Failure
+from cbr_xai.metrics.checks import whole
+from cbr_xai.problem.define import Choices
+from cbr_xai.problem.policy import Policy
+from cbr_xai.problem.problem import Problem
+from cbr_xai.problem.settings import Settings
+from cbr_xai.problem.tables.rows import Row, read_rows
+from cbr_xai.records import Instance, Json, Question, Value
+from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import StaleError
+
+Location = str | os.PathLike[str] | None
+PolicyLike = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
+
+
+class Engine:
+    """A case base and its model. Use ``create`` or ``open``; docs/api.md has the details."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    @classmethod
+    def create(
+        cls,
+        casebase: Location = None,
+        *,
+        model: Any,
+        data: Any,
+        target: str | None = None,
+        policy: PolicyLike = None,
+        threshold: Mapping[Any, float] | None = None,
+        id_column: str | None = None,
+        seed: int = 0,
+        categorical: Sequence[str] = (),
+        labels: Sequence[Value] | None = None,
+        reference: Value = None,
+        plugins: Sequence[Any] = (),
+        **settings: Any,
+    ) -> Self:
+        """Make a case base for a model and the table it was trained on."""
+        location = _location(casebase)
+        CaseBase.ensure_absent(location)
+        choices = Choices(
+            target=target,
+            id_column=id_column,
+            categorical=_names(categorical),
+            labels=labels,
+            policy=register.as_policy(policy),
+            threshold=threshold or {},
+            reference=reference,
+            settings=Settings().changed(settings),
+            seed=seed,
+        )
+        model, choices.source = register.named_model(model)
+        problem = register.new_problem(model, data, choices, plugins)
+        store = CaseBase.create(location, problem.spec, problem.references)
+        return cls(Workspace(store, model, plugins))
+
+    @classmethod
+    def open(
+        cls, casebase: Location = None, *, model: Any = None, plugins: Sequence[Any] = ()
+    ) -> Self:
+        """Open a case base. A model that came from a file is loaded when it is first needed."""
+        engine = cls(Workspace(CaseBase.open(_location(casebase)), None, plugins))
+        if model is not None:
+            engine._workspace.model, _ = register.named_model(model)
+            problem = engine._workspace.view().problem
+            problem.outputs_for(problem.rows[:0])
+        return engine
+
+    def close(self) -> None:
+        self._workspace.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def populate(
+        self,
+        data: Any = None,
+        count: int = 200,
+        *,
+        jobs: int = 1,
+        scheduler: str | None = None,
+        progress: populate.Progress = lambda done, total: None,
+    ) -> populate.Populated:
+        """Run the whole panel on ``count`` diverse rows of ``data``, or of the reference rows."""
+        count, workers = whole(count, "count"), Workers(jobs, scheduler)
+        view = self._workspace.view()
+        stored = view.problem.references
+        rows = (
+            [Row(f"reference row {r['id']}", r["subject"], r["instance"], None) for r in stored]
+            if data is None
+            else _rows(view, data, {})
+        )
+        return populate.populate(view, rows, count, workers, progress)
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        desired: Any = None,
+        full: bool = False,
+        subject: str | None = None,
+        **settings: Any,
+    ) -> Explanation:
+        """Explain one row: a dict, a Series or a one-row DataFrame."""
+        while True:
+            view = self._workspace.view()
+            asked, *others = _rows(view, row, {})
+            if others:
+                raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
+            if subject is not None:
+                asked = Row(asked.place, str(subject), asked.instance, asked.error)
+            question = _question(view, desired, full, settings)
+            with suppress(StaleError):  # someone was erased meanwhile: answer without them
+                ((_, outcome),) = answer.answer(view, [asked], question, Workers())
+                if isinstance(outcome, RowError):
+                    raise outcome
+                return Explanation(outcome, _references(view.problem))
+
+    def explain_many(self, rows: Any, **options: Any) -> list[Explanation | Failure]:
+        """All of ``stream``, as a list."""
+        return list(self.stream(rows, **options))
+
+    def stream(
+        self,
+        rows: Any,
+        *,
+        desired: Any = None,
+        full: bool = False,
+        jobs: int = 1,
+        scheduler: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> Iterator[Explanation | Failure]:
+        """Explain a frame or file row by row, each as soon as it is stored, in order."""
+        view, workers = self._workspace.view(), Workers(jobs, scheduler)
+        question = _question(view, desired, full, settings)
+        answers = answer.answer(view, _rows(view, rows, overrides or {}), question, workers)
+        return (
+            Failure(number, row.subject, str(outcome))
+            if isinstance(outcome, RowError)
+            else Explanation(outcome, _references(view.problem))
+            for number, (row, outcome) in enumerate(answers, start=1)
+        )
+
+    def feedback(
+        self,
+        explanation: Explanation | int,
+        verdict: Literal["accept", "reject"] | None = None,
+        *,
+        infeasible: Sequence[str] = (),
+        note: str | None = None,
+    ) -> None:
+        """Accept or reject an explanation, or name features that its subject cannot change."""
+        number = explanation.id if isinstance(explanation, Explanation) else explanation
+        give_feedback(
+            self._workspace.view(with_model=False), number, verdict, _names(infeasible), note
+        )
+
+    def prune(self, keep: int | None = None) -> prune.Pruned:
+        """Cut the retrievable cases down to a footprint, or to about ``keep``."""
+        size = None if keep is None else whole(keep, "keep")
+        return prune.prune(self._workspace.view(with_model=False), size)
+
+    def update(
+        self,
+        *,
+        model: Any = None,
+        data: Any = None,
+        policy: PolicyLike = None,
+        threshold: Mapping[Any, float] | None = None,
+        reference: Value = None,
+        **settings: Any,
+    ) -> update.Updated:
+        """Register a new model, table, policy, cut-off or settings, and re-check the cases."""
+        view = self._workspace.view(with_model=model is None)
+        given = {
+            "policy": None if policy is None else register.as_policy(policy),
+            "threshold": threshold,
+            "reference": reference,
+            "settings": view.problem.settings.changed(settings) if settings else None,
+        }
+        changes = {name: value for name, value in given.items() if value is not None}
+        named = ["model"] * (model is not None) + ["data"] * (data is not None) + list(changes)
+        if not named:
+            raise InputError("Nothing to update. Give a model, data, a policy or a setting.")
+        if model is not None:
+            model, changes["source"] = register.named_model(model)
+        problem = register.changed_problem(view.problem, model, data, changes)
+        result = update.update(view, problem, named)
+        self._workspace.model = problem.model
+        return result
+
+    def importance(
+        self, *, regions: bool = False, use_regions: bool = False, **options: Any
+    ) -> Json:
+        """Which features matter to the model as a whole. The result is stored.
+
+        With ``use_regions``, later rows are explained against their own region's reference rows.
+        """
+        from cbr_xai.cycle.survey import survey, with_regions
+
+        view = self._workspace.view()
+        problem = view.problem
+        problem.outputs_for(problem.rows[:0])
+        result = survey(problem, regions=regions or use_regions, **options)
+        view.store.log("importance", result | {"problem": problem.id})
+        if use_regions:
+            spec = with_regions(problem, result)
+            regional = Problem(0, spec, problem.references, problem.model, problem.plugins)
+            update.update(view, regional, ["regions"])
+        return result
+
+
+def _location(casebase: Location) -> str | None:
+    return None if casebase is None else os.fspath(casebase)
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _rows(view: View, data: Any, overrides: Mapping[str, Any]) -> Iterator[Row]:
+    problem = view.problem
+    return read_rows(data, problem.schema, problem.spec["id_column"], overrides=overrides)
+
+
+def _question(view: View, desired: Any, full: bool, overrides: Mapping[str, Any]) -> Question:
+    problem = view.problem
+    settings = problem.settings.changed(overrides)
+    if overrides:
+        check_names(settings, problem.spec["panel"], problem.plugins)
+    wanted = problem.decision.desired(desired)
+    return {"desired": wanted, "full": bool(full), "settings": settings.since(problem.settings)}
+
+
+def _references(problem: Problem) -> dict[int, Instance]:
+    return problem.keep("instances", lambda: {r["id"]: r["instance"] for r in problem.references})
