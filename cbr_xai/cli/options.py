@@ -1,0 +1,58 @@
+"""Options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from cbr_xai.cli.output import prints_aside
+
+if TYPE_CHECKING:
+    from cbr_xai.engine import Engine
+
+
+def writable(path: Path | None) -> Path | None:
+    """Refuse a file that cannot be written before the work, not after it."""
+    if path is not None:
+        from cbr_xai.reports.files import check_writable
+
+        check_writable(path)
+    return path
+
+
+Casebase = Annotated[
+    str | None,
+    Option(
+        "--casebase",
+        metavar="FOLDER_OR_URL",
+        help="The case base. Default: $CBR_XAI_CASEBASE, else ./casebase.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Html = Annotated[
+    Path | None,
+    Option("--html", metavar="FILE", callback=writable, help="Also write a page with plots."),
+]
+Model = Annotated[
+    str | None,
+    Option(
+        "--model",
+        metavar="FILE",
+        help="The model's file or module:function, if it moved or someone else named it.",
+    ),
+]
+Jobs = Annotated[int, Option("--jobs", metavar="N", help="Work on this many cores.")]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster.")
+]
+
+
+@contextmanager
+def opened(casebase: str | None, model: str | None = None) -> Iterator["Engine"]:
+    """The engine for ``--casebase`` and ``--model``."""
+    from cbr_xai.engine import Engine
+
+    with prints_aside(), Engine.open(casebase, model=model) as engine:
+        yield engine

@@ -1,0 +1,64 @@
+"""Data goes to stdout and everything else to stderr, whatever a model prints."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_data: ContextVar[TextIO] = ContextVar("data")
+
+
+def reserve_stdout() -> None:
+    """Point descriptor 1 at stderr, since native libraries and child processes write to it."""
+    own = os.dup(1)
+    os.dup2(2, 1)
+    sys.stdout = os.fdopen(own, "w", 1, sys.stdout.encoding, errors="backslashreplace")
+
+
+@contextmanager
+def prints_aside() -> Iterator[None]:
+    """Send ``print`` to stderr while a model runs. This module still writes to stdout."""
+    token = _data.set(_stdout())
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _data.reset(token)
+
+
+def console() -> "Console":
+    """A console on stdout. It reads no markup, so users' text stays text."""
+    from rich.console import Console
+
+    return Console(file=_stdout(), markup=False, emoji=False, highlight=False)
+
+
+def print_json(data: object) -> None:
+    """One object on one line of stdout."""
+    print(json.dumps(data, allow_nan=False), file=_stdout(), flush=True)
+
+
+def say(text: str) -> None:
+    """A result in words, on stdout."""
+    _write(text, _stdout())
+
+
+def tell(text: str) -> None:
+    """Progress, advice or an error, on stderr."""
+    _write(text, sys.stderr)
+
+
+def _stdout() -> TextIO:
+    return _data.get(sys.stdout)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    from cbr_xai.reports.text import clean
+
+    print(*map(clean, text.split("\n")), sep="\n", file=stream, flush=True)

@@ -1,0 +1,11 @@
+"""No test reads or writes the user's own case base or trusted models."""
+
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CBR_XAI_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("CBR_XAI_CASEBASE", raising=False)
+        yield
