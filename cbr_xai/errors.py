@@ -30,6 +30,10 @@ class CaseBaseError(CbrXaiError):
     """The case base is missing, already there, of another version, or cannot be written."""
 
 
+class ClusterError(CbrXaiError):
+    """The Dask cluster cannot be reached, or has stopped working."""
+
+
 class MissingExtraError(CbrXaiError):
     """An optional package is needed and not installed."""
 

@@ -1,0 +1,66 @@
+"""Solving chunks on a Dask cluster. Its workers compute; only the caller reads and writes."""
+
+import time
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import CancelledError
+from contextlib import closing, suppress
+from copy import copy
+from typing import Any
+
+from cbr_xai.cycle.draft import Job
+from cbr_xai.cycle.parcel import Parcel, Solved
+from cbr_xai.errors import ClusterError, require
+from cbr_xai.problem.problem import Problem
+
+CONNECT_SECONDS = 4
+PATIENCE_SECONDS = 60  # for a cluster without workers, which may be starting them
+_AHEAD = 4  # chunks read ahead for each of the cluster's threads
+
+
+def solve_on_cluster(
+    problem: Problem, chunks: Iterator[list[Job]], address: str
+) -> Generator[Solved, None, None]:
+    """Each chunk's results, in order. Dask itself gives a lost worker's chunks to another."""
+    distributed = require("distributed", "dask", "A Dask cluster")
+    parcel = Parcel(problem)
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(
+            f"cannot reach a Dask scheduler at {address!r}. Check the address, such as "
+            "tcp://host:8786, and that `dask scheduler` is running there."
+        ) from error
+    with closing(client):
+        # A task's result, unlike scattered data, can be made again after every worker is lost.
+        with warnings.catch_warnings(action="ignore"):  # that the task is large
+            shared = client.submit(copy, parcel, pure=False)
+        window, threads = deque[Any](), 0
+        while True:
+            while (
+                len(window) < _AHEAD * max(1, threads) and (jobs := next(chunks, None)) is not None
+            ):
+                window.append(client.submit(Parcel.solve, shared, jobs, pure=False))
+            if not window:
+                return
+            try:
+                solved, threads = _wait(client, window.popleft())
+            except (OSError, RuntimeError, CancelledError, distributed.KilledWorker) as error:
+                raise ClusterError(
+                    f"the Dask cluster at {address!r} stopped working ({error}). "
+                    "The answers so far are stored; run it again to carry on."
+                ) from error
+            yield solved
+
+
+def _wait(client: Any, future: Any) -> tuple[Solved, int]:
+    """A chunk's results, and how many threads the cluster has now."""
+    staffed = time.monotonic()
+    while True:
+        if threads := sum(client.nthreads().values()):
+            staffed = time.monotonic()
+        with suppress(TimeoutError):
+            return future.result(timeout=1), threads
+        if time.monotonic() - staffed > PATIENCE_SECONDS and not threads:
+            raise TimeoutError("it has no workers")
