@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Literal, Self
 
 from cbr_xai.cycle import answer, populate, prune, register, update
@@ -20,7 +19,6 @@ from cbr_xai.problem.settings import Settings
 from cbr_xai.problem.tables.rows import Row, read_rows
 from cbr_xai.records import Instance, Json, Question, Value
 from cbr_xai.store.casebase import CaseBase
-from cbr_xai.store.entries import StaleError
 
 Location = str | os.PathLike[str] | None
 PolicyLike = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
@@ -67,7 +65,9 @@ class Engine:
         model, choices.source = register.named_model(model)
         problem = register.new_problem(model, data, choices, plugins)
         store = CaseBase.create(location, problem.spec, problem.references)
-        return cls(Workspace(store, model, plugins))
+        engine = cls(Workspace(store, None, plugins))
+        engine._workspace.use(model, named=choices.source is not None)
+        return engine
 
     @classmethod
     def open(
@@ -76,7 +76,8 @@ class Engine:
         """Open a case base. A model that came from a file is loaded when it is first needed."""
         engine = cls(Workspace(CaseBase.open(_location(casebase)), None, plugins))
         if model is not None:
-            engine._workspace.model, _ = register.named_model(model)
+            model, source = register.named_model(model)
+            engine._workspace.use(model, named=source is not None)
             problem = engine._workspace.view().problem
             problem.outputs_for(problem.rows[:0])
         return engine
@@ -120,19 +121,17 @@ class Engine:
         **settings: Any,
     ) -> Explanation:
         """Explain one row: a dict, a Series or a one-row DataFrame."""
-        while True:
-            view = self._workspace.view()
-            asked, *others = _rows(view, row, {})
-            if others:
-                raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
-            if subject is not None:
-                asked = Row(asked.place, str(subject), asked.instance, asked.error)
-            question = _question(view, desired, full, settings)
-            with suppress(StaleError):  # someone was erased meanwhile: answer without them
-                ((_, outcome),) = answer.answer(view, [asked], question, Workers())
-                if isinstance(outcome, RowError):
-                    raise outcome
-                return Explanation(outcome, _references(view.problem))
+        view = self._workspace.view()
+        asked, *others = _rows(view, row, {})
+        if others:
+            raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
+        if subject is not None:
+            asked = Row(asked.place, str(subject), asked.instance, asked.error)
+        question = _question(view, desired, full, settings)
+        ((_, outcome),) = answer.answer(view, [asked], question, Workers())
+        if isinstance(outcome, RowError):
+            raise outcome
+        return Explanation(outcome, _references(view.problem))
 
     def explain_many(self, rows: Any, **options: Any) -> list[Explanation | Failure]:
         """All of ``stream``, as a list."""
@@ -205,7 +204,8 @@ class Engine:
             model, changes["source"] = register.named_model(model)
         problem = register.changed_problem(view.problem, model, data, changes)
         result = update.update(view, problem, named)
-        self._workspace.model = problem.model
+        if model is not None:
+            self._workspace.use(model, named=changes["source"] is not None)
         return result
 
     def importance(

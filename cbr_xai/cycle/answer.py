@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from cbr_xai.errors import ChangedModelError, ModelError, RowError
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.tables.rows import Row
 from cbr_xai.records import Origin, Question, Record, digest
+from cbr_xai.store.entries import StaleError
 
 Outcome = Record | RowError
 _CHUNK = 32  # rows that share model calls and one transaction
@@ -29,27 +31,64 @@ def question_key(problem: int, row: Row, question: Question) -> str:
 def answer(
     view: View, rows: Iterable[Row], question: Question, workers: Workers, populating: bool = False
 ) -> Iterator[tuple[Row, Outcome]]:
-    """Each row with its stored record or its error, in order. Reuse and revise run in workers."""
+    """Each row with its stored record or its error, in order. Reuse and revise run in workers.
+
+    After an erasure, the rows that are not stored yet are answered again, from a renewed view.
+    """
+    source, waiting = iter(rows), deque[_Chunk]()
+    while True:
+        try:
+            yield from _cycle(view, source, waiting, question, workers, populating)
+            return
+        except StaleError:
+            source = chain([row for chunk in waiting for row in chunk.rows], source)
+            waiting.clear()
+            before = view.problem
+            view.renew()
+            if populating:
+                source = _without_erased(source, before, view.problem)
+
+
+def _without_erased(rows: Iterator[Row], before: Problem, after: Problem) -> Iterator[Row]:
+    """Nobody asked about these rows, so a reference row that was erased must not come back."""
+    kept = set(after.ids.tolist())
+    gone = {digest(row["instance"]) for row in before.references if row["id"] not in kept}
+    return (row for row in rows if digest(row.instance) not in gone)
+
+
+def _cycle(
+    view: View,
+    source: Iterator[Row],
+    waiting: deque["_Chunk"],
+    question: Question,
+    workers: Workers,
+    populating: bool,
+) -> Iterator[tuple[Row, Outcome]]:
+    """``waiting`` holds the chunks that are read and not yet stored."""
     size = min(
         _WHOLE_CHUNK if question["full"] else _CHUNK,
         _CHUNK_FEATURES // len(view.problem.schema) + 1,
     )
-    waiting: deque[_Chunk] = deque()
 
-    def retrieved(source: Iterator[Row]) -> Iterator[list[Job]]:
+    def retrieved() -> Iterator[list[Job]]:
         while batch := list(islice(source, size)):
             waiting.append(chunk := _Chunk(view, batch, question, populating))
+            chunk.early = len(waiting) > 1
             if not populating:
                 retrieve(view, list(chunk.open.values()))
             yield list(chunk.open.values())
 
-    for solved in workers.solve(view.problem, retrieved(iter(rows))):
-        chunk = waiting.popleft()
-        chunk.settle(solved)
-        answers = sorted(chunk.records.items())
-        kept = retain(view, [(chunk.jobs[n], record) for n, record in answers])
-        outcomes = chunk.errors | dict(zip(sorted(chunk.records), kept, strict=True))
-        yield from ((row, outcomes[n]) for n, row in enumerate(chunk.rows))
+    with closing(workers.solve(view.problem, retrieved())) as results:
+        for solved in results:
+            chunk = waiting[0]
+            chunk.settle(solved)
+            if chunk.early:  # see what it would have seen, had it been read in its turn
+                chunk.records |= _recorded(view, chunk.jobs)
+            answers = sorted(chunk.records.items())
+            kept = retain(view, [(chunk.jobs[n], record) for n, record in answers])
+            waiting.popleft()
+            outcomes = chunk.errors | dict(zip(sorted(chunk.records), kept, strict=True))
+            yield from ((row, outcomes[n]) for n, row in enumerate(chunk.rows))
 
 
 class _Chunk:
@@ -57,6 +96,7 @@ class _Chunk:
 
     def __init__(self, view: View, rows: list[Row], question: Question, populating: bool) -> None:
         problem, self.rows = view.problem, rows
+        self.early = False  # whether it was read before the chunks ahead of it were stored
         self.errors: dict[int, Outcome] = {n: row.error for n, row in enumerate(rows) if row.error}
         self.jobs: dict[int, Job] = {}
         for n, row in enumerate(rows):

@@ -45,9 +45,8 @@ def update(view: View, new: Problem, changed: Sequence[str]) -> Updated:
                 dropped[verdict if isinstance(verdict, str) else "its row no longer fits"] += 1
             else:
                 raise verdict
-    number = store.register(new.spec, new.references)
-    result = Updated(number, list(changed), len(kept), dict(dropped))
-    store.log("update", vars(result), add=kept, problem=number)
+    result = Updated(view.problem.id + 1, list(changed), len(kept), dict(dropped))
+    store.succeed(view.snapshot, new.spec, new.references, vars(result), kept)
     return result
 
 

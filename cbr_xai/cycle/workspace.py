@@ -1,7 +1,7 @@
 """An open case base with its model, and what is worth remembering between questions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cbr_xai.cycle.case import Case
@@ -9,8 +9,9 @@ from cbr_xai.cycle.feedback import Feedback
 from cbr_xai.errors import ModelError
 from cbr_xai.problem.models.loading import load_stored
 from cbr_xai.problem.problem import Problem
+from cbr_xai.records import Json
 from cbr_xai.store.casebase import CaseBase
-from cbr_xai.store.entries import Snapshot
+from cbr_xai.store.entries import Snapshot, UpdatedError
 
 
 @dataclass
@@ -28,6 +29,14 @@ class View:
     def state(self) -> int:
         return self.snapshot.state
 
+    def renew(self) -> None:
+        """Move on to the present, as a batch must once something that it saw has been erased."""
+        fresh = Workspace(self.store, self.problem.model, self.problem.plugins).view()
+        if fresh.problem.id != self.problem.id:
+            raise UpdatedError
+        self.snapshot, self.problem = fresh.snapshot, fresh.problem
+        self.feedback, self.cases = fresh.feedback, fresh.cases
+
 
 class Workspace:
     """``model`` belongs to the current problem; without one, it is loaded from where it came."""
@@ -35,6 +44,13 @@ class Workspace:
     def __init__(self, store: CaseBase, model: Any = None, plugins: Sequence[Any] = ()) -> None:
         self.store, self.model, self.plugins = store, model, plugins
         self._latest: View | None = None
+        self._file: Json | None = None  # the registered file that a named ``model`` stands for
+        self._named = False
+
+    def use(self, model: Any, named: bool) -> None:
+        """Take the current problem's model. One ``named`` by its file gives way to a later file."""
+        self.model, self._named = model, named
+        self._file = self.store.problem(self.store.snapshot().problem)["model"]
 
     def view(self, with_model: bool = True) -> View:
         """The case base now. The problem and the cases are kept for as long as they are valid."""
@@ -42,14 +58,23 @@ class Workspace:
         if last and (last.snapshot.problem, last.snapshot.erasures) == (now.problem, now.erasures):
             problem = last.problem
         else:
-            problem, last = self.problem(now.problem), None
+            problem = self.problem(now.problem)
+            if (
+                last
+                and problem.spec["model"]
+                and problem.spec["model"] == last.problem.spec["model"]
+            ):
+                problem.model = last.problem.model
+            if self._named and problem.spec["model"] not in (None, self._file):
+                self.model = None
+            last = None
         if last and last.snapshot.feedback == now.feedback:
             view = View(self.store, now, problem, last.feedback, last.cases)
         else:
             view = View(self.store, now, problem, self.feedback(now.state))
         if with_model:
             problem.model = self.model if self.model is not None else stored_model(problem)
-        self._latest = view
+        self._latest = replace(view)  # a batch may renew its own
         return view
 
     def problem(self, number: int) -> Problem:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ Kind = Literal["number", "integer", "category", "date"]
 
 MISSING_SPELLINGS = frozenset({"", "?", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"})
 _WORDS = ("na", "none")  # spellings of missing that are real categories too
+_UNSEEN = threading.Lock()
 _EPOCH = dt.datetime(1970, 1, 1)
 _DAY = 86_400
 _LARGEST = {False: float(np.finfo(np.float64).max), True: float(np.finfo(np.float32).max)}
@@ -188,8 +190,9 @@ class Feature:
             return math.nan
         if self.kind == "category":
             if value not in self._codes:
-                self._codes[value] = float(len(self.categories))
-                self.categories.append(value)
+                with _UNSEEN:  # threads share a schema, and must not give two values one code
+                    self.categories.append(value)
+                    self._codes.setdefault(value, float(len(self.categories) - 1))
             return self._codes[value]
         if self.kind == "date":
             return (dt.datetime.fromisoformat(str(value)) - _EPOCH).total_seconds() / _DAY

@@ -15,7 +15,7 @@ from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import erasure, ledger, reading, tables, verification
 from cbr_xai.store.database import Database, table_pages
-from cbr_xai.store.entries import Erasure, Place, Retention, Verification
+from cbr_xai.store.entries import Erasure, Place, Retention, Snapshot, Verification
 from cbr_xai.store.writing import Writer
 
 if TYPE_CHECKING:
@@ -74,6 +74,24 @@ class CaseBase(reading.Reader):
         """Add a problem, which becomes the current one. Returns its id."""
         with self._writer() as writer:
             return writer.register(spec, references, blobs)
+
+    def succeed(
+        self,
+        since: Snapshot,
+        spec: Json,
+        references: Sequence[ReferenceRow],
+        payload: Json,
+        cases: Mapping[int, Place],
+    ) -> None:
+        """Register the problem after ``since.problem`` with its cases, in one transaction.
+
+        It is refused after another update, which it would undo, and after an erasure, whose rows
+        it would bring back.
+        """
+        with self._writer() as writer:
+            writer.check_unchanged(since)
+            number = writer.register(spec, references, _NONE)
+            writer.log("update", payload, None, cases, (), number)
 
     def retain(
         self, items: Sequence[Retention], problem_must_be_current: bool = True

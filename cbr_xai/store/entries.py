@@ -16,6 +16,16 @@ class StaleError(CaseBaseError):
     """An erasure happened while an answer was computed, so it may hold erased values."""
 
 
+class UpdatedError(CaseBaseError):
+    """Another problem became the current one while work on the old one went on."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The case base was given a new model or policy while this work went on. "
+            "What was finished before is stored; repeat the rest."
+        )
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """The case base at one ledger length. A marker is a ledger position, or 0 for none yet."""

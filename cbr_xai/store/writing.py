@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, func, select
 
-from cbr_xai.errors import CaseBaseError, InputError
+from cbr_xai.errors import InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import codec, reading, tables
-from cbr_xai.store.entries import Place, Retention, StaleError
+from cbr_xai.store.entries import Place, Retention, Snapshot, StaleError, UpdatedError
 from cbr_xai.store.ledger import Appender
 from cbr_xai.store.tables import memberships
 
@@ -107,6 +107,12 @@ class Writer:
             payload=codec.dumps(payload),
         )
 
+    def check_unchanged(self, since: Snapshot) -> None:
+        if since.problem != self._ledger.head["last_problem"]:
+            raise UpdatedError
+        if since.state < self._ledger.head["last_erasure"]:
+            raise StaleError("Data was erased during the update. Nothing was changed; repeat it.")
+
     def _check_problem(self, problem: int) -> None:
         if not 0 < problem <= self._ledger.head["last_problem"]:
             raise InputError(f"There is no problem {problem} in this case base.")
@@ -114,10 +120,7 @@ class Writer:
     def _check_fresh(self, record: Record, problem_must_be_current: bool) -> None:
         self._check_problem(record["problem"])
         if problem_must_be_current and record["problem"] != self._ledger.head["last_problem"]:
-            raise CaseBaseError(
-                "The case base was given a new model or policy while this answer was computed. "
-                "Open it again and repeat the question."
-            )
+            raise UpdatedError
         if record["state"] < self._ledger.head["last_erasure"]:
             raise StaleError("Data was erased while this answer was computed. Ask again.")
 
