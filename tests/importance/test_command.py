@@ -10,9 +10,7 @@ from cbr_xai.cli.importance import importance
 from tests.problems import fit, loans
 
 
-def test_the_command_prints_json_or_a_table_and_writes_a_page(tmp_path, monkeypatch):
-    for name in ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
-        monkeypatch.setenv(name, str(tmp_path))  # where the named model file is remembered
+def test_the_command_prints_json_or_a_table_and_writes_a_page(tmp_path):
     model, folder, page = tmp_path / "model.joblib", tmp_path / "cases", tmp_path / "page.html"
     joblib.dump(fit(LogisticRegression(), loans()), model)
     Engine.create(folder, model=model, data=loans(), target="decision", id_column="applicant")
