@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cbr_xai.audit.audit import Audit as Audit
     from cbr_xai.engine import Engine as Engine
     from cbr_xai.errors import CbrXaiError as CbrXaiError
     from cbr_xai.explanation import Explanation as Explanation
@@ -12,13 +13,14 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "Audit": "audit.audit",
     "CbrXaiError": "errors",
     "Engine": "engine",
     "Explanation": "explanation",
     "Failure": "explanation",
     "Policy": "problem.policy",
 }
-__all__ = ["CbrXaiError", "Engine", "Explanation", "Failure", "Policy"]
+__all__ = ["Audit", "CbrXaiError", "Engine", "Explanation", "Failure", "Policy"]
 
 
 def __getattr__(name: str) -> Any:

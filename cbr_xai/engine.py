@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from operator import length_hint
 from typing import Any, Literal, Self
 
+from cbr_xai.audit.audit import Audit
 from cbr_xai.cycle import answer, populate, prune, register, update
 from cbr_xai.cycle.panel import check_names
+from cbr_xai.cycle.populate import Progress
 from cbr_xai.cycle.verdict import give_feedback
 from cbr_xai.cycle.workers import Workers
 from cbr_xai.cycle.workspace import View, Workspace
@@ -13,6 +17,7 @@ from cbr_xai.errors import InputError, RowError
 from cbr_xai.explanation import Explanation, Failure
 from cbr_xai.metrics.checks import whole
 from cbr_xai.problem.define import Choices
+from cbr_xai.problem.overview import overview
 from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
@@ -79,7 +84,8 @@ class Engine:
             model, source = register.named_model(model)
             engine._workspace.use(model, named=source is not None)
             problem = engine._workspace.view().problem
-            problem.outputs_for(problem.rows[:0])
+            if problem.references:  # after they are all erased, `update` must still be reachable
+                problem.outputs_for(problem.rows[:0])
         return engine
 
     def close(self) -> None:
@@ -91,6 +97,16 @@ class Engine:
     def __exit__(self, *error: object) -> None:
         self.close()
 
+    def describe(self) -> Json:
+        """What was understood of the model and the table: features, outcomes and rules."""
+        view = self._workspace.view(with_model=False)
+        return {"casebase": view.store.location, **overview(view.problem)}
+
+    @property
+    def audit(self) -> Audit:
+        """The checks over this case base, with this engine's model."""
+        return Audit(self._workspace.store, self._workspace.model, self._workspace.plugins)
+
     def populate(
         self,
         data: Any = None,
@@ -98,11 +114,12 @@ class Engine:
         *,
         jobs: int = 1,
         scheduler: str | None = None,
-        progress: populate.Progress = lambda done, total: None,
+        progress: Progress = lambda done, total: None,
     ) -> populate.Populated:
         """Run the whole panel on ``count`` diverse rows of ``data``, or of the reference rows."""
         count, workers = whole(count, "count"), Workers(jobs, scheduler)
         view = self._workspace.view()
+        view.problem.require_references()
         stored = view.problem.references
         rows = (
             [Row(f"reference row {r['id']}", r["subject"], r["instance"], None) for r in stored]
@@ -122,7 +139,7 @@ class Engine:
     ) -> Explanation:
         """Explain one row: a dict, a Series or a one-row DataFrame."""
         view = self._workspace.view()
-        asked, *others = _rows(view, row, {})
+        asked, *others = _about(subject, _rows(view, row, {}))
         if others:
             raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
         if subject is not None:
@@ -146,18 +163,27 @@ class Engine:
         jobs: int = 1,
         scheduler: str | None = None,
         overrides: Mapping[str, Any] | None = None,
+        subject: str | None = None,
+        progress: Progress = lambda done, total: None,
         **settings: Any,
     ) -> Iterator[Explanation | Failure]:
         """Explain a frame or file row by row, each as soon as it is stored, in order."""
         view, workers = self._workspace.view(), Workers(jobs, scheduler)
         question = _question(view, desired, full, settings)
-        answers = answer.answer(view, _rows(view, rows, overrides or {}), question, workers)
-        return (
-            Failure(number, row.subject, str(outcome))
-            if isinstance(outcome, RowError)
-            else Explanation(outcome, _references(view.problem))
-            for number, (row, outcome) in enumerate(answers, start=1)
-        )
+        asked = _about(subject, _rows(view, rows, overrides or {}))
+        total = length_hint(asked)
+
+        def results() -> Iterator[Explanation | Failure]:
+            progress(0, total)
+            answers = answer.answer(view, asked, question, workers)
+            for number, (row, outcome) in enumerate(answers, start=1):
+                progress(number, total)
+                if isinstance(outcome, RowError):
+                    yield Failure(number, row.subject, str(outcome))
+                else:
+                    yield Explanation(outcome, _references(view.problem))
+
+        return results()
 
     def feedback(
         self,
@@ -185,6 +211,7 @@ class Engine:
         data: Any = None,
         policy: PolicyLike = None,
         threshold: Mapping[Any, float] | None = None,
+        labels: Sequence[Value] | None = None,
         reference: Value = None,
         **settings: Any,
     ) -> update.Updated:
@@ -193,6 +220,7 @@ class Engine:
         given = {
             "policy": None if policy is None else register.as_policy(policy),
             "threshold": threshold,
+            "labels": labels,
             "reference": reference,
             "settings": view.problem.settings.changed(settings) if settings else None,
         }
@@ -239,7 +267,19 @@ def _names(names: Sequence[str]) -> list[str]:
 
 def _rows(view: View, data: Any, overrides: Mapping[str, Any]) -> Iterator[Row]:
     problem = view.problem
+    problem.require_references()
     return read_rows(data, problem.schema, problem.spec["id_column"], overrides=overrides)
+
+
+def _about(subject: str | None, rows: Iterator[Row]) -> Iterator[Row]:
+    if subject is None:
+        return rows
+    row, *others = rows
+    if others:
+        raise InputError(
+            f"a subject names one row, but there are {len(others) + 1}. Use an id column for them."
+        )
+    return iter([replace(row, subject=str(subject))])
 
 
 def _question(view: View, desired: Any, full: bool, overrides: Mapping[str, Any]) -> Question:

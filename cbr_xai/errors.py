@@ -34,6 +34,10 @@ class ClusterError(CbrXaiError):
     """The Dask cluster cannot be reached, or has stopped working."""
 
 
+class ErasedError(CaseBaseError):
+    """The reference rows that an answer needs have been erased."""
+
+
 class MissingExtraError(CbrXaiError):
     """An optional package is needed and not installed."""
 

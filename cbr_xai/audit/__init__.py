@@ -1,1 +1,1 @@
-"""Checks over the ledger."""
+"""Checks over the ledger, one to a file. ``audit.Audit`` is the way in."""

@@ -9,8 +9,7 @@ from cbr_xai.cycle.panel import check_names, default_panel
 from cbr_xai.cycle.workspace import stored_model
 from cbr_xai.errors import InputError
 from cbr_xai.problem.define import Choices, describe, sample_references
-from cbr_xai.problem.door import Door
-from cbr_xai.problem.models.adapt import adapt
+from cbr_xai.problem.labelling import named_door
 from cbr_xai.problem.models.checks import check_deterministic
 from cbr_xai.problem.models.inspect import hints
 from cbr_xai.problem.models.loading import load_named
@@ -68,17 +67,18 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
     choices = replace(choices, **changes)
     if same_model:
         model = old.model = stored_model(old)
-        old.outputs_for(old.rows[:0])
+        if old.references:
+            old.outputs_for(old.rows[:0])
     if data is not None:
         return new_problem(model, data, choices, old.plugins)
+    old.require_references()
     if old.plugins:
         added = default_panel(old.plugins)
         choices.panel = {k: list(dict.fromkeys(v + added[k])) for k, v in choices.panel.items()}
     check_names(choices.settings, choices.panel, old.plugins)
     schema = _schema_for(model, old)
     targets = [row["label"] for row in old.references] if spec["target"] else None
-    sample = schema.decode(schema.rows[:64])
-    door = Door(adapt(model, sample, labels=choices.labels, targets=targets), schema)
+    door = named_door(model, schema, choices.labels, targets)
     check_deterministic(door, schema.rows[:64])
     references = [
         row | {"instance": {name: row["instance"][name] for name in schema.names}, "output": output}
@@ -93,7 +93,7 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
 def _schema_for(model: Any, old: Problem) -> Schema:
     """The stored columns that the model takes, in its order."""
     columns = {column["name"]: column for column in old.schema.columns}
-    names = hints(model).features or list(columns)
+    names = hints(model, columns).features or list(columns)
     if absent := [name for name in names if name not in columns]:
         raise InputError(
             f"the new model takes {absent[0]!r}, which the stored reference rows do not have. "

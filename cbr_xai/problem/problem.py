@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from cbr_xai.errors import ChangedModelError
+from cbr_xai.errors import ChangedModelError, ErasedError
 from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.decision import Decision
@@ -26,6 +26,7 @@ from cbr_xai.records import Json, ReferenceRow
 T = TypeVar("T")
 _PROBES = 256
 _WATCHED = 2
+_REFILL = "Register a table: `cbr-xai update --data FILE`, or `engine.update(data=...)`."
 _NOISE = 2e-5  # of the largest output: what 32-bit arithmetic may vary by between batches
 
 
@@ -48,8 +49,10 @@ class Problem:
         self.schema = Schema(spec["columns"], [row["instance"] for row in references])
         self.rows: Matrix = self.schema.rows
         self.outputs: Matrix = np.array([row["output"] for row in references], dtype=float)
+        if not references:  # all were erased
+            self.outputs = np.empty((0, len(spec["labels"] or [None])))
         self.ids: Indices = np.array([row["id"] for row in references])
-        self.sampled: Mask = np.array([row["sampled"] for row in references])
+        self.sampled: Mask = np.array([row["sampled"] for row in references], dtype=bool)
         self.decision = Decision(spec["labels"], dict(spec["threshold"]), *spec["output"])
         self.outcomes: Indices = self.decision.outcomes(self.outputs)
         self.policy = Policy.from_dict(spec["policy"])
@@ -57,7 +60,7 @@ class Problem:
         self.seed: int = spec["seed"]
         self._kept: dict[Any, Any] = {}
         self._state: list[Any] = []
-        self._tolerance = _NOISE * np.abs(self.outputs).max()
+        self._tolerance = _NOISE * np.abs(self.outputs).max(initial=0.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets what the problem was built from, and none of its caches."""
@@ -93,12 +96,18 @@ class Problem:
         return kept
 
     def population(self, x: Vector) -> Population:
-        """The reference population for a row: the first whose conditions it meets."""
-        stored = self.spec["populations"]
-        number = next(
-            n for n, entry in enumerate(stored) if meets(self.schema, x, entry.get("when", []))
-        )
-        return self.keep(("population", number), lambda: self._population(stored[number]))
+        """The reference population for a row: the first that it belongs to and has rows left."""
+        for number, entry in enumerate(self.spec["populations"]):
+            if meets(self.schema, x, entry.get("when", [])):
+                found = self.keep(("population", number), partial(self._population, entry))
+                if len(found.rows):
+                    return found
+        raise ErasedError(f"the rows that explanations compare against were erased. {_REFILL}")
+
+    def require_references(self) -> None:
+        """Without reference rows nothing can be explained, and no model recognised."""
+        if not self.references:
+            raise ErasedError(f"all reference rows were erased. {_REFILL}")
 
     def _population(self, stored: Json) -> Population:
         places = {number: place for place, number in enumerate(self.ids.tolist())}
@@ -111,6 +120,7 @@ class Problem:
         A few reference rows ride along in the call. Refitting the user's object in place would go
         unseen behind a shortcut, so any new attribute on it opens the door afresh.
         """
+        self.require_references()
         state = fitted_state(self.model)
         same = len(state) == len(self._state) and all(map(operator.is_, state, self._state))
         if not same:

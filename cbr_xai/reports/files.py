@@ -4,16 +4,17 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 from cbr_xai.errors import InputError
 
 
-def write_private(path: str | os.PathLike[str], text: str) -> None:
+def write_private(path: str | os.PathLike[str], text: str | Iterable[str]) -> None:
     """Write a file that only its owner can read. If that fails, an older one stays as it was."""
     with _draft(path) as (draft, target):
         with draft.open("w", encoding="utf-8", newline="") as file:
-            file.write(text)
+            file.writelines([text] if isinstance(text, str) else text)
             file.flush()
             os.fsync(file)
         draft.replace(target)

@@ -40,7 +40,7 @@ def erase(
     }
     with appender.entry("erasure", named) as position:
         appender.head["last_erasure"] = position
-        Writer(appender).add_event("erase", vars(done), None)
+        Writer(appender).add_event("erase", vars(done) | {"problems": sorted(plan.problems)}, None)
     appender.flush()
     return done
 
@@ -50,6 +50,7 @@ class _Plan:
         self._connection = connection
         self.rows: dict[Table, set[int]] = defaultdict(set)
         self.records: set[int] = set()
+        self.problems: set[int] = set()  # those that lose reference rows
         self._subjects: set[str | None] = set()
         self._instances: set[int] = set()  # fingerprints of the chosen records' instances
         self._nameless: set[int] = set()  # of those among them that have no subject
@@ -81,6 +82,7 @@ class _Plan:
             same = _fingerprint(body["instance"]) in twins
             if same or body["subject"] in self._subjects or row.problem in early:
                 self.rows[tables.reference_rows].add(row.id)
+                self.problems.add(row.problem)
                 self._cells.update(_cells(body["instance"]))
                 self._texts.update(_texts(body))
 

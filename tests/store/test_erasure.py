@@ -62,7 +62,8 @@ def test_erasing_a_subject(base):
     with pytest.raises(InputError, match="erased"):
         base.blob("a")
     (event,) = base.events()
-    assert (event.kind, event.payload) == ("erase", {"records": 1, "references": 2, "redacted": 1})
+    counts = {"records": 1, "references": 2, "redacted": 1}
+    assert (event.kind, event.payload) == ("erase", counts | {"problems": [1, 2]})
     verdict = base.verify(checkpoint)
     assert (verdict.ok, verdict.records, verdict.erasures) == (True, 2, 1)
 

@@ -1,0 +1,124 @@
+"""Drift: are recent queries unlike the reference rows, or far from the cases?
+
+The model's scores are not compared. Reference rows are training rows, on which a model is surer
+than on new ones, so that test would raise an alarm without any drift.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+from scipy.stats import hypergeom, ks_2samp
+
+from cbr_xai.cycle.workspace import Workspace
+from cbr_xai.metrics.checks import whole
+from cbr_xai.problem.arrays import Matrix, Vector
+from cbr_xai.problem.feature import Feature
+from cbr_xai.problem.problem import Problem
+from cbr_xai.problem.schema import Schema
+from cbr_xai.records import Json, digest
+from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import Filter
+
+ALPHA = 0.01  # the chance of any false alarm in one check
+_FEWEST = 10  # rows on each side
+_RARE = 10  # categories with fewer rows on both sides together are tested as one
+_MOST = 1_000  # cases, and reference rows, among which distances are taken
+
+
+def drift(store: CaseBase, last: int) -> Json:
+    problem = Workspace(store).problem(store.snapshot().problem)
+    schema = problem.schema
+    recent = {
+        record["id"]: record["instance"]
+        for record in store.records(Filter(origin="query", last=whole(last, "last")))
+        if record["problem"] == problem.id or _fits(store, record["problem"], problem)
+    }
+    queries = schema.encode(list({digest(row): row for row in recent.values()}.values()))
+    references = problem.rows[problem.sampled]
+    result = {"queries": len(queries), "references": len(references), "alpha": ALPHA}
+    if min(len(queries), len(references)) < _FEWEST:
+        reason = f"It takes {_FEWEST} different queries and as many reference rows."
+        return {"ok": True, "untested": reason, **result, "features": [], "cases": None}
+    features = compare(schema, queries, references)
+    cases = _far_from_cases(store, problem, recent, queries, references)
+    tests = [*features, *([cases] if cases else [])]
+    for test in tests:
+        test["p_value"] = min(1.0, test["p_value"] * len(tests))
+        test["drifted"] = test["p_value"] < ALPHA
+    features.sort(key=lambda test: (test["p_value"], -test["shift"]))
+    ok = not any(test["drifted"] for test in tests)
+    return {"ok": ok, "untested": None, **result, "features": features, "cases": cases}
+
+
+def _fits(store: CaseBase, number: int, problem: Problem) -> bool:
+    """Whether the rows of an earlier problem have the current one's features."""
+
+    def covers() -> bool:
+        kinds = {c["name"]: c["kind"] for c in store.problem(number)["columns"]}
+        return all(kinds.get(f.name) == f.kind for f in problem.schema.features)
+
+    return problem.keep(("fits", number), covers)
+
+
+def compare(schema: Schema, queries: Matrix, references: Matrix) -> list[Json]:
+    """For each feature its largest difference, with a p-value that allows for the choice."""
+    results = []
+    for feature, new, old in zip(schema.features, queries.T, references.T, strict=True):
+        tests = _shares(feature, new, old)
+        new, old = new[~np.isnan(new)], old[~np.isnan(old)]
+        if feature.kind != "category" and len(new) and len(old):
+            found = ks_2samp(new, old, method="asymp" if min(len(new), len(old)) > 1 else "exact")
+            medians = (feature.value(np.quantile(v, 0.5, method="lower")) for v in (new, old))
+            tests.append(_test("median", *medians, found.statistic, found.pvalue))
+        worst = min(tests, key=lambda test: (test["p_value"], -test["shift"]))
+        corrected = min(1.0, worst["p_value"] * len(tests))
+        results.append({"feature": feature.name} | worst | {"p_value": corrected})
+    return results
+
+
+def _test(what: str, recent: object, reference: object, shift: float, p_value: float) -> Json:
+    shown = {"what": what, "recent": recent, "reference": reference}
+    return shown | {"shift": float(shift), "p_value": float(p_value)}
+
+
+def _shares(feature: Feature, new: Vector, old: Vector) -> list[Json]:
+    """Fisher's exact test for the share of missing values, and of each category."""
+    both = np.concatenate([new, old])
+    marks = {"share missing": np.isnan(both)} if np.isnan(both).any() else {}
+    if feature.kind == "category":
+        codes, counts = np.unique(both[~np.isnan(both)], return_counts=True)
+        marks |= {f"share of {feature.value(c)}": both == c for c in codes[counts >= _RARE]}
+        if (counts < _RARE).any():
+            marks["share of rare categories"] = np.isin(both, codes[counts < _RARE])
+    tests = []
+    for what, marked in marks.items():
+        hits, shape = marked[: len(new)].sum(), (len(both), marked.sum(), len(new))
+        p_value = 2 * min(hypergeom.cdf(hits, *shape), hypergeom.sf(hits - 1, *shape))
+        recent, reference = float(hits / len(new)), float(marked[len(new) :].mean())
+        tests.append(_test(what, recent, reference, abs(recent - reference), p_value))
+    return tests
+
+
+def _far_from_cases(
+    store: CaseBase, problem: Problem, recent: Collection[int], queries: Matrix, references: Matrix
+) -> Json | None:
+    """Cases are chosen to be diverse, so they are no sample to test against. Their reach is."""
+    earlier = [number for number in store.members(problem.id) if number not in recent]
+    records = store.get_many(_thinned(np.array(earlier)).tolist())
+    if len(records) < 2:
+        return None
+    cases = problem.schema.encode([record["instance"] for record in records.values()])
+
+    def far(rows: Matrix) -> int:
+        distances = (problem.schema.distance(row, cases) for row in rows)
+        return sum(not np.any((d > 0) & (d <= problem.spec["far"])) for d in distances)
+
+    references = _thinned(references)
+    new, old = far(queries), far(references)
+    p_value = hypergeom.sf(new - 1, len(queries) + len(references), new + old, len(queries))
+    recent_share, usual = new / len(queries), old / len(references)
+    return _test("share far from every case", recent_share, usual, recent_share - usual, p_value)
+
+
+def _thinned(rows: Matrix) -> Matrix:
+    return rows[:: len(rows) // _MOST + 1]

@@ -1,0 +1,160 @@
+"""Replay: compute answers again as of the ledger state they saw, and compare. Writes nothing."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any
+
+from cbr_xai.audit.models import Models
+from cbr_xai.cycle.answer import predict
+from cbr_xai.cycle.draft import Job
+from cbr_xai.cycle.retrieve import retrieve
+from cbr_xai.cycle.solve import solve
+from cbr_xai.cycle.workspace import View
+from cbr_xai.errors import CbrXaiError, ChangedModelError, ErasedError, InputError
+from cbr_xai.problem.problem import Problem
+from cbr_xai.records import Json, Record
+from cbr_xai.store.entries import Filter
+
+_STATUSES = ("reproduced", "mismatch", "erased", "not_replayable")
+_FILED = ("id", "subject", "created", "origin", "state", "learned")  # set on storing, not computed
+_CHUNK = 8
+_NOISE = 1e-6  # relative: what another processor's arithmetic may change
+
+
+def replay(models: Models, number: int | None, where: Filter) -> Json:
+    """Counts by status, and a finding for each record that was not reproduced."""
+    store, counts, findings = models.store, Counter[str](), []
+    if number is not None and number in store.erased():
+        results = iter([_finding(number, "erased", "The record was erased.")])
+    else:
+        records = store.records(where) if number is None else iter([store.get(number)])
+        results = _Replayer(models).run(records)
+    for result in results:
+        counts[result["status"]] += 1
+        if result["status"] != "reproduced":
+            findings.append(result)
+    if not counts:
+        raise InputError("There is no record to replay. `cbr-xai audit list` shows the records.")
+    blind = counts["not_replayable"] and not counts["reproduced"]
+    return {
+        "ok": not counts["mismatch"] and not blind,
+        "records": counts.total(),
+        **{status: counts[status] for status in _STATUSES},
+        "findings": findings,
+    }
+
+
+def recompute(problem: Problem, jobs: Sequence[Job]) -> list[Record | CbrXaiError]:
+    """Answers that are not stored. The jobs have their outputs and their cases."""
+    try:
+        return list(solve(problem, jobs))
+    except ErasedError as error:
+        return [error] if len(jobs) == 1 else [recompute(problem, [job])[0] for job in jobs]
+
+
+def differences(recorded: Any, replayed: Any, floor: float, field: str = "") -> Iterator[Json]:
+    """Every leaf at which two JSON values differ. Numbers closer than ``floor`` are the same."""
+    if isinstance(recorded, dict) and isinstance(replayed, dict):
+        for key in recorded | replayed:
+            name = f"{field}.{key}" if field else key
+            if key in recorded and key in replayed:
+                yield from differences(recorded[key], replayed[key], floor, name)
+            else:
+                yield {"field": name, "recorded": recorded.get(key), "replayed": replayed.get(key)}
+    elif isinstance(recorded, list) and isinstance(replayed, list):
+        for n in range(max(len(recorded), len(replayed))):
+            pair = (items[n] if n < len(items) else None for items in (recorded, replayed))
+            yield from differences(next(pair), next(pair), floor, f"{field}[{n}]")
+    elif recorded != replayed:
+        measured = isinstance(recorded, float) and isinstance(replayed, float)
+        measured = measured and ".changes." not in field  # advice is exact
+        if not (measured and math.isclose(recorded, replayed, rel_tol=_NOISE, abs_tol=floor)):
+            yield {"field": field, "recorded": recorded, "replayed": replayed}
+
+
+def _finding(number: int, status: str, reason: str, fields: Sequence[Json] = ()) -> Json:
+    return {"id": number, "status": status, "reason": reason, "fields": list(fields)}
+
+
+class _Replayer:
+    def __init__(self, models: Models) -> None:
+        self._models, self._store = models, models.store
+        self._erased, self._erasures = self._store.erased(), list(self._store.events("erase"))
+        self._last: View | None = None
+
+    def run(self, records: Iterator[Record]) -> Iterator[Json]:
+        for number, own in groupby(records, lambda record: record["problem"]):
+            problem = self._models.problem(number)
+            while chunk := list(islice(own, _CHUNK)):  # noqa: B031
+                if isinstance(problem, CbrXaiError):
+                    yield from (_unanswered(record, problem) for record in chunk)
+                else:
+                    yield from self._chunk(problem, chunk)
+
+    def _chunk(self, problem: Problem, records: list[Record]) -> Iterator[Json]:
+        jobs = [Job(record["instance"], record["question"]) for record in records]
+        errors, ready = predict(problem, jobs), []
+        for record, job, error in zip(records, jobs, errors, strict=True):
+            # Populating retrieves nothing, and a query may be handed a copy of such an answer.
+            if not error and (record["neighbours"] or not record["question"]["full"]):
+                retrieve(self._view(problem, record["state"]), [job])
+            ready += [] if error else [job]
+        answers = iter(recompute(problem, ready))
+        for record, error in zip(records, errors, strict=True):
+            answer = error or next(answers)
+            if isinstance(answer, CbrXaiError):
+                yield _unanswered(record, answer, "mismatch")
+            else:
+                yield self._compare(problem, record, answer)
+
+    def _view(self, problem: Problem, state: int) -> View:
+        snapshot, last = self._store.snapshot(state), self._last
+        if last and last.problem is problem and last.snapshot.feedback == snapshot.feedback:
+            feedback, cases = last.feedback, last.cases
+        else:
+            feedback, cases = self._models.workspace.feedback(state), {}
+        self._last = View(self._store, snapshot, problem, feedback, cases, trust_index=False)
+        return self._last
+
+    def _compare(self, problem: Problem, record: Record, answer: Record) -> Json:
+        before, after = ({k: v for k, v in r.items() if k not in _FILED} for r in (record, answer))
+        fields = list(differences(before, after, _NOISE * min(1.0, problem.decision.spread)))
+        # No erasure can change what the model says about the row itself.
+        excusable = not any(each["field"].startswith("prediction") for each in fields)
+        if excusable and (lost := self._lost(problem, record, bool(fields))):
+            return _finding(record["id"], "erased", f"It depended on {lost}.")
+        if fields:
+            return _finding(record["id"], "mismatch", "It was computed differently.", fields)
+        return _finding(record["id"], "reproduced", "")
+
+    def _lost(self, problem: Problem, record: Record, differs: bool) -> str | None:
+        """What the answer used that has been erased since."""
+        since = [event.payload for event in self._erasures if event.position > record["state"]]
+        if not since:
+            return None
+        question, near = record["question"], [each["id"] for each in record["neighbours"]]
+        if record.get("redacted"):
+            return "a value of an erased person, and that part of it was removed"
+        if not self._erased.isdisjoint(near):
+            return "a past case that was erased"
+        if "frozen" in question or "rejected" in question:
+            plain: Any = {k: v for k, v in question.items() if k not in ("frozen", "rejected")}
+            feedback = self._view(problem, record["state"]).feedback
+            names = problem.schema.names
+            if feedback.applied(plain, record["instance"], record["subject"], names) != question:
+                return "feedback that was erased"
+        if differs and any(problem.id in erasure.get("problems", []) for erasure in since):
+            return "reference rows that were erased"
+        cut = differs and any(erasure["redacted"] for erasure in since)
+        if cut and any(case.get("redacted") for case in self._store.get_many(near).values()):
+            return "a past case from which an erased person's value was removed"
+        return None
+
+
+def _unanswered(record: Record, error: CbrXaiError, otherwise: str = "not_replayable") -> Json:
+    if isinstance(error, ErasedError):
+        return _finding(record["id"], "erased", "It depended on reference rows that were erased.")
+    status = "mismatch" if isinstance(error, ChangedModelError) else otherwise
+    return _finding(record["id"], status, str(error)[:1].upper() + str(error)[1:])
