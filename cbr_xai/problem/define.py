@@ -12,8 +12,8 @@ from cbr_xai.problem.arrays import Indices, Matrix, Vector
 from cbr_xai.problem.decision import Decision
 from cbr_xai.problem.door import Door
 from cbr_xai.problem.embedding import describe_embedding
+from cbr_xai.problem.labelling import named_door
 from cbr_xai.problem.limits import Rules
-from cbr_xai.problem.models.adapt import adapt
 from cbr_xai.problem.models.checks import check_deterministic
 from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.population import describe_population
@@ -58,10 +58,7 @@ def sample_references(
     rows = instances(frame.iloc[screened], training.columns)
     schema = Schema(training.columns, rows)
     targets = training.labels
-    predictor = adapt(
-        model, schema.decode(schema.rows[:64]), labels=choices.labels, targets=targets
-    )
-    door = Door(predictor, schema)
+    door = named_door(model, schema, choices.labels, targets, screened.tolist())
     outputs = door(schema.rows)
     check_deterministic(door, schema.rows[:64])
     outcomes = _decision(door, outputs, choices).outcomes(outputs)
@@ -82,7 +79,7 @@ def sample_references(
         for number, place in enumerate(np.flatnonzero(kept).tolist())
     ]
     return references, Door(
-        predictor, Schema(training.columns, [r["instance"] for r in references])
+        door.predictor, Schema(training.columns, [r["instance"] for r in references])
     )
 
 

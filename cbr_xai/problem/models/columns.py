@@ -1,23 +1,14 @@
 """Handing a model its columns: by name, in its own order, with its own category levels."""
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cbr_xai.errors import InputError, ModelError
-from cbr_xai.problem.hints import Hints
+from cbr_xai.problem.hints import Hints, respelt
 from cbr_xai.problem.schema import match_columns
-
-
-def respelt(names: Sequence[str], columns: Collection[Any]) -> dict[str, str]:
-    """The table's spelling of each name. LightGBM and ONNX store "loan size" as "loan_size"."""
-    spellings = {re.sub(r"\W", "_", str(column)): str(column) for column in columns}
-    spellings |= {str(column).replace(" ", "_"): str(column) for column in columns}
-    spellings |= {str(column): str(column) for column in columns}
-    return {name: spellings.get(name, name) for name in names}
 
 
 def arranger(hints: Hints, sample: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:

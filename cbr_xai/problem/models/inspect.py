@@ -8,7 +8,6 @@ import numpy as np
 from cbr_xai.problem.feature import plain
 from cbr_xai.problem.hints import Hints
 from cbr_xai.problem.models import boosters
-from cbr_xai.problem.models.columns import respelt
 from cbr_xai.problem.models.kinds import is_a, unwrapped
 from cbr_xai.problem.models.onnx_graphs import is_onnx, onnx_hints
 
@@ -30,15 +29,7 @@ def hints(model: Any, columns: Collection[Any] = ()) -> Hints:
         found = Hints(_feature_names(model))
         if found.features:
             _follow(model, found.features, found)
-    if found.features is None:
-        return Hints()
-    name = respelt(found.features, columns)
-    return Hints(
-        list(name.values()),
-        {name[key]: values for key, values in found.categories.items() if key},
-        {name[key] for key in found.numbers if key},
-        {name[key]: values for key, values in found.levels.items() if key},
-    )
+    return Hints() if found.features is None else found.spelt_as(columns)
 
 
 def _native(model: Any, names: Sources | None = None) -> Hints | None:

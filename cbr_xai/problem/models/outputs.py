@@ -176,7 +176,9 @@ def classifier(
     def predict(frame: pd.DataFrame) -> Matrix:
         return both_sides(table(call(frame), len(frame)))
 
-    return Predictor(predict, naming.name(trial(predict, sample).shape[1], own), source, scale)
+    labels = naming.name(trial(predict, sample).shape[1], own)
+    guessed = own is None and naming.labels is None and labels == naming.seen
+    return Predictor(predict, labels, source, scale, guessed=guessed)
 
 
 def by_answer(call: Call, source: object, sample: pd.DataFrame, naming: Naming) -> Predictor:
@@ -215,7 +217,8 @@ def by_answer(call: Call, source: object, sample: pd.DataFrame, naming: Naming) 
     if two_shares:
         return classifier(lambda frame: _checked(call(frame)), source, sample, naming)
     if few and whole and isinstance(classes[0], str) and set(found) <= set(range(len(classes))):
-        return Predictor(lambda f: one_hot(call(f), range(len(classes))), classes, source, VOTE)
+        places, guessed = range(len(classes)), naming.labels is None
+        return Predictor(lambda f: one_hot(call(f), places), classes, source, VOTE, guessed=guessed)
     return regression(call, source, sample, naming)
 
 

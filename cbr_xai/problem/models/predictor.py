@@ -22,3 +22,4 @@ class Predictor:
     source: Any  # the user's own object
     scale: str = "probability"  # what the outputs are, in words
     threshold: dict[Value, float] = field(default_factory=dict)  # a cut-off built into the model
+    guessed: bool = False  # the labels are only the target's values, sorted

@@ -10,6 +10,7 @@ import numpy as np
 
 from cbr_xai.errors import InputError
 from cbr_xai.problem.feature import folded
+from cbr_xai.problem.hints import underscored
 from cbr_xai.problem.tables.limits import check_limit
 from cbr_xai.problem.tables.numbers import number_readings
 from cbr_xai.problem.tables.table import Table, as_text
@@ -23,7 +24,8 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 def named(cells: Sequence[Any], wanted: Collection[str]) -> int:
     """How many of the wanted columns a row names."""
-    return len({folded(cell) for cell in cells} & {folded(name) for name in wanted})
+    found = {underscored(folded(cell)) for cell in cells}
+    return len(found & {underscored(folded(name)) for name in wanted})
 
 
 def from_grid(origin: str, lines: Iterator[Line], wanted: Collection[str], dtype: Any) -> Table:

@@ -44,6 +44,7 @@ def read_training(
     roles = [str(name) for name in (target, id_column) if name is not None]
     origin, source = load(data, [*(hints.features or ()), *roles], hints.features)
     names = source.names if isinstance(source, Table) else [str(n) for n in source.columns]
+    hints = hints.spelt_as(names)
     features = _feature_names(names, roles, hints, origin)
     found = locate([*features, *roles], names, origin)
     if target is not None and found[str(target)] in (found[name] for name in features):
