@@ -142,8 +142,6 @@ class Engine:
         asked, *others = _about(subject, _rows(view, row, {}))
         if others:
             raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
-        if subject is not None:
-            asked = Row(asked.place, str(subject), asked.instance, asked.error)
         question = _question(view, desired, full, settings)
         ((_, outcome),) = answer.answer(view, [asked], question, Workers())
         if isinstance(outcome, RowError):

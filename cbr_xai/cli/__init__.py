@@ -3,8 +3,11 @@
 
 def main() -> None:
     """The ``cbr-xai`` program."""
+    import warnings
+
     from cbr_xai.cli.app import app
-    from cbr_xai.cli.output import reserve_stdout
+    from cbr_xai.cli.output import reserve_stdout, tell
 
     reserve_stdout()
+    warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
     app(prog_name="cbr-xai")

@@ -6,17 +6,31 @@ import typer
 from typer.core import TyperGroup
 
 from cbr_xai.cli import output
+from cbr_xai.cli.copy import copy
+from cbr_xai.cli.demo import demo
+from cbr_xai.cli.explain import explain
+from cbr_xai.cli.feedback import feedback
+from cbr_xai.cli.importance import importance
+from cbr_xai.cli.init import init
+from cbr_xai.cli.populate import populate
+from cbr_xai.cli.prune import prune
+from cbr_xai.cli.update import update
 from cbr_xai.errors import CbrXaiError
 
 
 class Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
-        """Give every error that is the user's to fix as one message, with exit code 2."""
+        """End with one message, not a traceback, unless the fault is in this program."""
         try:
             return super().invoke(ctx)
-        except CbrXaiError as error:
+        except BrokenPipeError:
+            raise  # the reader has seen enough, and typer leaves quietly
+        except (CbrXaiError, OSError) as error:
             output.tell(f"Error: {error}")
             raise typer.Exit(2) from error
+        except KeyboardInterrupt:
+            output.tell("Interrupted. What was stored is safe; running the command again resumes.")
+            raise typer.Exit(130) from None
 
 
 app = typer.Typer(
@@ -27,6 +41,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+for _command in (demo, init, populate, explain, importance, feedback, update, prune, copy):
+    app.command()(_command)
 
 
 def _version(wanted: bool) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from cbr_xai.cli.output import prints_aside
+from cbr_xai.errors import InputError
 
 if TYPE_CHECKING:
     from cbr_xai.engine import Engine
@@ -22,6 +24,19 @@ def writable(path: Path | None) -> Path | None:
     return path
 
 
+def _page(path: Path | None) -> Path | None:
+    """Leaving out the page's name, as in ``--html rows.csv``, must not cost the next argument."""
+    writable(path)
+    if (
+        path
+        and path.suffix.lower() not in (".html", ".htm")
+        and path.exists()
+        and path.stat().st_size
+    ):
+        raise InputError(f"--html would overwrite {str(path)!r}. Give a name ending in .html.")
+    return path
+
+
 Casebase = Annotated[
     str | None,
     Option(
@@ -33,7 +48,7 @@ Casebase = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
 Html = Annotated[
     Path | None,
-    Option("--html", metavar="FILE", callback=writable, help="Also write a page with plots."),
+    Option("--html", metavar="FILE", callback=_page, help="Also write a page with plots."),
 ]
 Model = Annotated[
     str | None,
@@ -47,6 +62,11 @@ Jobs = Annotated[int, Option("--jobs", metavar="N", help="Work on this many core
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster.")
 ]
+
+
+def command(words: str, location: str | None) -> str:
+    """A command to suggest, naming the case base if the user had to."""
+    return f"cbr-xai {words}" + (f" --casebase {shlex.quote(location)}" if location else "")
 
 
 @contextmanager

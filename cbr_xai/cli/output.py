@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -52,6 +53,14 @@ def say(text: str) -> None:
 def tell(text: str) -> None:
     """Progress, advice or an error, on stderr."""
     _write(text, sys.stderr)
+
+
+def save(path: Path, text: str) -> None:
+    """Write a report for its owner alone, and say so."""
+    from cbr_xai.reports.files import write_private
+
+    write_private(path, text)
+    tell(f"Wrote {path}")
 
 
 def _stdout() -> TextIO:

@@ -25,6 +25,22 @@ class Row:
     error: RowError | None
 
 
+@dataclass
+class _Counted(Iterator[Row]):
+    """Rows that are read one by one, though their number is known."""
+
+    rows: Iterator[Row]
+    left: int
+
+    def __next__(self) -> Row:
+        row = next(self.rows)
+        self.left -= 1
+        return row
+
+    def __length_hint__(self) -> int:
+        return self.left
+
+
 def read_rows(
     data: Any,
     schema: Schema,
@@ -49,7 +65,7 @@ def read_rows(
     subjects: Any = [subject] * len(table.lines)
     if ids and subject is None and _has(table, ids[0]):
         subjects = table.cells[:, locate(ids, table.names, table.origin)[ids[0]]]
-    return _rows(table, schema, columns, fixed, subjects)
+    return _Counted(_rows(table, schema, columns, fixed, subjects), len(table.lines))
 
 
 def _has(table: Table, name: str) -> bool:

@@ -1,0 +1,53 @@
+"""``cbr-xai update``"""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cbr_xai.cli import choices, options, output
+
+
+def update(
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="A new reference table; - for stdin.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="FILE", help="The new model's file, or module:function.")
+    ] = None,
+    policy: choices.PolicyFile = None,
+    immutable: choices.Immutable = None,
+    increase_only: choices.IncreaseOnly = None,
+    threshold: choices.Threshold = None,
+    labels: choices.Labels = None,
+    reference: choices.Reference = None,
+    setting: choices.Setting = None,
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Register a new model, table or policy; re-check the cases.
+
+    What you do not name stays as it is. --policy replaces the rules, while --immutable and
+    --increase-only add to them. Old explanations stay auditable.
+    """
+    from cbr_xai.reports.text import count, listing
+
+    with options.opened(casebase) as engine:
+        before = engine.describe()
+        result = engine.update(
+            model=model,
+            data=data,
+            policy=choices.read_policy(policy, immutable, increase_only, before["policy"]),
+            threshold=choices.read_threshold(threshold),
+            labels=choices.read_labels(labels),
+            reference=reference,
+            **choices.read_settings(setting),
+        )
+    if as_json:
+        output.print_json(asdict(result))
+        return
+    output.say(f"Updated the {listing(result.changed)}. Kept {count(result.kept, 'case')}.")
+    for cause, number in result.dropped.items():
+        output.say(f"Dropped {count(number, 'case')}: {cause}")
+    if result.dropped:
+        output.say(f"Next: {options.command('populate', casebase and before['casebase'])}")
