@@ -21,8 +21,8 @@ from cbr_xai.problem.overview import overview
 from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
-from cbr_xai.problem.tables.rows import Row, read_rows
-from cbr_xai.records import Instance, Json, Question, Value
+from cbr_xai.problem.tables.rows import Row
+from cbr_xai.records import Instance, Json, Question, Record, Value
 from cbr_xai.store.casebase import CaseBase
 
 Location = str | os.PathLike[str] | None
@@ -51,9 +51,11 @@ class Engine:
         labels: Sequence[Value] | None = None,
         reference: Value = None,
         plugins: Sequence[Any] = (),
+        regions: Any = None,
+        image_size: int | tuple[int, int] | None = None,
         **settings: Any,
     ) -> Self:
-        """Make a case base for a model and the table it was trained on."""
+        """Make a case base for a model and the table or images it was trained on."""
         location = _location(casebase)
         CaseBase.ensure_absent(location)
         choices = Choices(
@@ -66,10 +68,12 @@ class Engine:
             reference=reference,
             settings=Settings().changed(settings),
             seed=seed,
+            regions=regions,
+            image_size=image_size,
         )
         model, choices.source = register.named_model(model)
         problem = register.new_problem(model, data, choices, plugins)
-        store = CaseBase.create(location, problem.spec, problem.references)
+        store = CaseBase.create(location, problem.spec, problem.references, problem.blobs())
         engine = cls(Workspace(store, None, plugins))
         engine._workspace.use(model, named=choices.source is not None)
         return engine
@@ -115,6 +119,7 @@ class Engine:
         jobs: int = 1,
         scheduler: str | None = None,
         progress: Progress = lambda done, total: None,
+        regions: Any = None,
     ) -> populate.Populated:
         """Run the whole panel on ``count`` diverse rows of ``data``, or of the reference rows."""
         count, workers = whole(count, "count"), Workers(jobs, scheduler)
@@ -124,7 +129,7 @@ class Engine:
         rows = (
             [Row(f"reference row {r['id']}", r["subject"], r["instance"], None) for r in stored]
             if data is None
-            else _rows(view, data, {})
+            else _rows(view, data, {}, regions)
         )
         return populate.populate(view, rows, count, workers, progress)
 
@@ -135,18 +140,19 @@ class Engine:
         desired: Any = None,
         full: bool = False,
         subject: str | None = None,
+        regions: Any = None,
         **settings: Any,
     ) -> Explanation:
-        """Explain one row: a dict, a Series or a one-row DataFrame."""
+        """Explain one row: a dict, a Series, a one-row DataFrame, or an image or its file."""
         view = self._workspace.view()
-        asked, *others = _about(subject, _rows(view, row, {}))
+        asked, *others = _about(subject, _rows(view, row, {}, regions))
         if others:
             raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
         question = _question(view, desired, full, settings)
         ((_, outcome),) = answer.answer(view, [asked], question, Workers())
         if isinstance(outcome, RowError):
             raise outcome
-        return Explanation(outcome, _references(view.problem))
+        return _explanation(view.problem, outcome)
 
     def explain_many(self, rows: Any, **options: Any) -> list[Explanation | Failure]:
         """All of ``stream``, as a list."""
@@ -161,6 +167,7 @@ class Engine:
         jobs: int = 1,
         scheduler: str | None = None,
         overrides: Mapping[str, Any] | None = None,
+        regions: Any = None,
         subject: str | None = None,
         progress: Progress = lambda done, total: None,
         **settings: Any,
@@ -168,7 +175,7 @@ class Engine:
         """Explain a frame or file row by row, each as soon as it is stored, in order."""
         view, workers = self._workspace.view(), Workers(jobs, scheduler)
         question = _question(view, desired, full, settings)
-        asked = _about(subject, _rows(view, rows, overrides or {}))
+        asked = _about(subject, _rows(view, rows, overrides or {}, regions))
         total = length_hint(asked)
 
         def results() -> Iterator[Explanation | Failure]:
@@ -179,9 +186,16 @@ class Engine:
                 if isinstance(outcome, RowError):
                     yield Failure(number, row.subject, str(outcome))
                 else:
-                    yield Explanation(outcome, _references(view.problem))
+                    yield _explanation(view.problem, outcome)
 
         return results()
+
+    def pixel_maps(self, image: Any, *, regions: Any = None) -> dict[str, Any]:
+        """The maps of Grad-CAM and integrated gradients before pooling. Nothing is stored."""
+        from cbr_xai.cycle.maps import pixel_maps
+
+        view = self._workspace.view()
+        return pixel_maps(view.problem, list(_rows(view, image, {}, regions)))
 
     def feedback(
         self,
@@ -211,6 +225,7 @@ class Engine:
         threshold: Mapping[Any, float] | None = None,
         labels: Sequence[Value] | None = None,
         reference: Value = None,
+        regions: Any = None,
         **settings: Any,
     ) -> update.Updated:
         """Register a new model, table, policy, cut-off or settings, and re-check the cases."""
@@ -228,7 +243,9 @@ class Engine:
             raise InputError("Nothing to update. Give a model, data, a policy or a setting.")
         if model is not None:
             model, changes["source"] = register.named_model(model)
-        problem = register.changed_problem(view.problem, model, data, changes)
+        problem = register.changed_problem(
+            view.problem, model, data, changes | {"regions": regions}
+        )
         result = update.update(view, problem, named)
         if model is not None:
             self._workspace.use(model, named=changes["source"] is not None)
@@ -245,6 +262,8 @@ class Engine:
 
         view = self._workspace.view()
         problem = view.problem
+        if problem.images:
+            raise InputError("global importance is for tables. Explain the images one by one.")
         problem.outputs_for(problem.rows[:0])
         result = survey(problem, regions=regions or use_regions, **options)
         view.store.log("importance", result | {"problem": problem.id})
@@ -263,10 +282,10 @@ def _names(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _rows(view: View, data: Any, overrides: Mapping[str, Any]) -> Iterator[Row]:
+def _rows(view: View, data: Any, overrides: Mapping[str, Any], regions: Any) -> Iterator[Row]:
     problem = view.problem
     problem.require_references()
-    return read_rows(data, problem.schema, problem.spec["id_column"], overrides=overrides)
+    return problem.read(data, overrides, regions)
 
 
 def _about(subject: str | None, rows: Iterator[Row]) -> Iterator[Row]:
@@ -287,6 +306,11 @@ def _question(view: View, desired: Any, full: bool, overrides: Mapping[str, Any]
         check_names(settings, problem.spec["panel"], problem.plugins)
     wanted = problem.decision.desired(desired)
     return {"desired": wanted, "full": bool(full), "settings": settings.since(problem.settings)}
+
+
+def _explanation(problem: Problem, record: Record) -> Explanation:
+    references = None if problem.images else _references(problem)
+    return Explanation(record, references, problem.scene(record))
 
 
 def _references(problem: Problem) -> dict[int, Instance]:

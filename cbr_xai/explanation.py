@@ -4,8 +4,9 @@ import copy
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from cbr_xai.errors import InputError
 from cbr_xai.records import (
     Agreement,
     Attribution,
@@ -22,6 +23,8 @@ from cbr_xai.records import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from cbr_xai.problem.images.scene import Scene
+
 Wording: TypeAlias = Mapping[str, Mapping[str, str | int]] | str | os.PathLike[str]
 
 
@@ -29,10 +32,16 @@ class Explanation:
     """A view of one record. The properties share its data; ``to_dict`` gives a copy to edit.
 
     ``references`` holds the stored reference rows by id, without those that were erased.
+    ``scene`` holds the images, if the record is about one.
     """
 
-    def __init__(self, record: Record, references: Mapping[int, Instance] | None = None) -> None:
-        self.record = record
+    def __init__(
+        self,
+        record: Record,
+        references: Mapping[int, Instance] | None = None,
+        scene: "Scene | None" = None,
+    ) -> None:
+        self.record, self.scene = record, scene
         self._references = {} if references is None else references
 
     @property
@@ -99,6 +108,29 @@ class Explanation:
             if row in self._references
         }
 
+    def image(self, option: int | None = None) -> Any:
+        """The image as the model saw it, channels last; or that of ``counterfactuals[option]``."""
+        changes = {} if option is None else self.counterfactuals[option]["changes"]
+        return self._scene().pixels(changes)
+
+    def masks(self) -> dict[str, Any]:
+        """Which of the image's pixels belong to each region."""
+        return self._scene().masks()
+
+    def compare_attention(self, heatmap: Any) -> Json:
+        """How far the consensus agrees with a human attention heatmap, an array or a file."""
+        from cbr_xai.metrics.regions import compare_maps
+        from cbr_xai.problem.images.sources import as_pixels
+
+        masks, values = self.masks(), self.attribution["values"]
+        spread = {name: values[name] / max(mask.sum(), 1) for name, mask in masks.items()}
+        return compare_maps(self._scene().painted(spread), as_pixels(heatmap, "the heatmap"), masks)
+
+    def _scene(self) -> "Scene":
+        if self.scene is None:
+            raise InputError("this explanation is about a row of a table, and has no image.")
+        return self.scene
+
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """A self-contained page. With a path, it is also saved, readable by its owner only."""
         from cbr_xai.reports.files import write_private
@@ -113,7 +145,7 @@ class Explanation:
         """The leading contributions as a matplotlib figure, with each explainer's own values."""
         from cbr_xai.reports.figure import attribution_figure
 
-        return attribution_figure(self.record)
+        return attribution_figure(self.record, self.scene)
 
     def notice(self, wording: Wording | None = None) -> str:
         """Plain text for the person concerned. ``wording`` is a mapping or a TOML file's path."""

@@ -8,6 +8,7 @@ Value: TypeAlias = str | int | float | bool | None
 Instance: TypeAlias = dict[str, Value]
 Json: TypeAlias = dict[str, Any]
 Origin: TypeAlias = Literal["populate", "query"]
+IMAGE_KEY = "image:"  # how the value of an image's region begins; the whole is a blob's key
 
 
 class Prediction(TypedDict):
@@ -83,6 +84,7 @@ class Counterfactual(TypedDict):
     prediction: Prediction
     method: str
     distance: float
+    donors: NotRequired[Instance]  # for an image: region -> the reference image it comes from
     stability: NotRequired[float]
     support: NotRequired[float]
 

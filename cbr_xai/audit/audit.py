@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
-from cbr_xai.audit import erasure, export
+from cbr_xai.audit import RECENT, SAMPLE, erasure, export
 from cbr_xai.audit.filters import Moment, record_filter
 from cbr_xai.audit.summary import summary
+from cbr_xai.errors import InputError
 from cbr_xai.explanation import Explanation
 from cbr_xai.records import Json, Record
 from cbr_xai.store.casebase import CaseBase
@@ -16,9 +17,6 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
     from cbr_xai.audit.models import Models
-
-SAMPLE = 30  # records that the whole panel runs on
-RECENT = 200  # queries that are tested for drift
 
 
 class Audit:
@@ -30,6 +28,7 @@ class Audit:
 
     def __init__(self, store: CaseBase, model: Any = None, plugins: Sequence[Any] = ()) -> None:
         self._store, self._plugins = store, plugins
+        self.location = str(store.location)
         several = model if isinstance(model, list | tuple) else [model]
         self._given = [each for each in several if each is not None]
 
@@ -79,6 +78,9 @@ class Audit:
     def explanation(self, id: int) -> Explanation:
         """A record in the form that can print itself, and write its page and its notice."""
         record = self._store.get(id)
+        if "images" in self._store.problem(record["problem"]):
+            problem = self._models().workspace.problem(record["problem"])
+            return Explanation(record, None, problem.scene(record))
         references = self._store.references(record["problem"])
         return Explanation(record, {row["id"]: row["instance"] for row in references})
 
@@ -118,11 +120,13 @@ class Audit:
 
         return drift(self._store, last)
 
-    def report(self, by: Sequence[str] = (), sample: int = SAMPLE) -> Json:
+    def report(
+        self, by: Sequence[str] = (), sample: int = SAMPLE, checkpoint: str | None = None
+    ) -> Json:
         """All checks at once. ``cbr_xai.reports.audit_page.audit_page`` makes a page of it."""
         from cbr_xai.audit.report import report
 
-        return report(self._models(), [by] if isinstance(by, str) else by, sample, RECENT)
+        return report(self._models(), [by] if isinstance(by, str) else by, sample, checkpoint)
 
     def export(self, format: str = "jsonl", **filters: Any) -> Iterator[str]:
         """The lines of a "jsonl" or "csv" file, with their line ends."""
@@ -134,9 +138,11 @@ class Audit:
 
     def backup(self, destination: str | os.PathLike[str]) -> Json:
         """Copy one consistent state into a new case base, and verify the copy."""
+        if not os.fspath(destination):
+            raise InputError("The destination is empty. Name a folder.")
         self._store.backup(os.fspath(destination))
         with self.open(destination) as copy:
-            return copy.verify() | {"location": str(copy._store.location)}
+            return copy.verify() | {"location": copy.location}
 
     def erase(
         self, *, subject: str | None = None, before: Moment = None, id: int | None = None

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 def explain(
     rows: Annotated[
-        str | None, Argument(metavar="[ROWS]", help="A table of one or more rows; - for stdin.")
+        str | None,
+        Argument(
+            metavar="[ROWS]", help="A table of rows (- for stdin), an image, or a folder of images."
+        ),
     ] = None,
     values: Annotated[
         list[str] | None,
@@ -42,6 +45,7 @@ def explain(
     wording: Annotated[
         str | None, Option(metavar="FILE.toml", help="Print the notice in your own words.")
     ] = None,
+    regions: options.Masks = None,
     html: options.Html = None,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
@@ -70,6 +74,7 @@ def explain(
             rows,
             overrides=overrides,
             subject=subject,
+            regions=regions,
             desired=desired,
             full=full,
             jobs=jobs,

@@ -9,7 +9,10 @@ from cbr_xai.cli import choices, options, output
 
 def init(
     data: Annotated[
-        str, Argument(metavar="DATA", help="The table that the model was trained on; - for stdin.")
+        str,
+        Argument(
+            metavar="DATA", help="The model's training table (- for stdin), or a folder of images."
+        ),
     ],
     model: Annotated[
         str, Option("--model", metavar="FILE", help="The model's file, or module:function.")
@@ -31,6 +34,14 @@ def init(
     labels: choices.Labels = None,
     reference: choices.Reference = None,
     seed: Annotated[int, Option(metavar="N", help="Fixes every random choice.")] = 0,
+    regions: Annotated[
+        str | None,
+        Option(metavar="MASKS", help="For images: a folder of masks, grid or superpixels."),
+    ] = None,
+    image_size: Annotated[
+        tuple[int, int] | None,
+        Option(metavar="HEIGHT WIDTH", help="For images: the size that the model takes."),
+    ] = None,
     setting: choices.Setting = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
@@ -53,6 +64,8 @@ def init(
             labels=choices.read_labels(labels),
             reference=reference,
             seed=seed,
+            regions=regions,
+            image_size=image_size,
             **choices.read_settings(setting),
         ) as engine,
     ):

@@ -58,6 +58,10 @@ Model = Annotated[
         help="The model's file or module:function, if it moved or someone else named it.",
     ),
 ]
+Masks = Annotated[
+    str | None,
+    Option("--regions", metavar="MASKS", help="A folder of masks, if each image has its own."),
+]
 Jobs = Annotated[int, Option("--jobs", metavar="N", help="Work on this many cores.")]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Work on a Dask cluster.")

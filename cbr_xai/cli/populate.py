@@ -17,6 +17,7 @@ def populate(
         Argument(metavar="[DATA]", help="Rows to choose from. Default: the table given to init."),
     ] = None,
     count: Annotated[int, Option(metavar="N", help="How many cases to make sure of.")] = 200,
+    regions: options.Masks = None,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
     model: options.Model = None,
@@ -30,7 +31,9 @@ def populate(
     from cbr_xai.reports import text
 
     with options.opened(casebase, model) as engine, progress("Populating") as report:
-        result = engine.populate(data, count, jobs=jobs, scheduler=scheduler, progress=report)
+        result = engine.populate(
+            data, count, jobs=jobs, scheduler=scheduler, progress=report, regions=regions
+        )
     for error in result.errors[:_ERRORS_SHOWN]:
         output.tell(f"Skipped {error}")
     if (more := len(result.errors) - _ERRORS_SHOWN) > 0:

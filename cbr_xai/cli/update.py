@@ -22,6 +22,7 @@ def update(
     labels: choices.Labels = None,
     reference: choices.Reference = None,
     setting: choices.Setting = None,
+    regions: options.Masks = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -37,6 +38,7 @@ def update(
         result = engine.update(
             model=model,
             data=data,
+            regions=regions,
             policy=choices.read_policy(policy, immutable, increase_only, before["policy"]),
             threshold=choices.read_threshold(threshold),
             labels=choices.read_labels(labels),

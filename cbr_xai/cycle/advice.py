@@ -8,6 +8,7 @@ import numpy as np
 from cbr_xai.consensus.ensemble import ensemble_mcf
 from cbr_xai.counterfactuals.combine import combine
 from cbr_xai.counterfactuals.pool import Pool
+from cbr_xai.counterfactuals.regions import fewest_regions
 from cbr_xai.counterfactuals.reused import reused
 from cbr_xai.counterfactuals.sweep import Moves, sweep
 from cbr_xai.cycle import panel
@@ -37,7 +38,13 @@ class Advice:
 
     def open(self) -> Task[Any]:
         """The first round: single changes, and the neighbours' counterfactuals."""
-        return gather([self._sweep(), self._reuse()])
+        return gather([self._take() if self.query.problem.images else self._sweep(), self._reuse()])
+
+    def _take(self) -> Task[None]:
+        if (name := panel.REGION_SEARCH) in self.names:
+            self.ran[name], past = None, [case.changed for case in self.cases]
+            rows = yield from fewest_regions(self.query, past, self.pool.rejected)
+            yield from self.pool.offer(rows, name)
 
     def _sweep(self) -> Task[None]:
         if "search" in self.names or "guided" in self.names:

@@ -106,7 +106,7 @@ class _Chunk:
                 )
                 origin: Origin = "populate" if populating else "query"
                 key = question_key(problem.id, row, own)
-                self.jobs[n] = Job(row.instance, own, row.subject, key, origin)
+                self.jobs[n] = Job(row.instance, own, row.subject, key, origin, row.picture)
         for n, error in zip(
             list(self.jobs), predict(problem, list(self.jobs.values())), strict=True
         ):
@@ -129,6 +129,8 @@ class _Chunk:
 
 def predict(problem: Problem, jobs: Sequence[Job]) -> list[ModelError | None]:
     """Set each job's output. Where the model fails, halve the jobs until the cause is alone."""
+    for job in jobs:
+        job.picture = problem.picture(job.instance, job.picture)
     try:
         outputs = problem.outputs_for(problem.schema.encode([job.instance for job in jobs]))
     except ModelError as error:

@@ -1,6 +1,7 @@
 """From a finished draft to its record."""
 
 import math
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from cbr_xai.records import (
     Search,
 )
 
+if TYPE_CHECKING:
+    from cbr_xai.problem.images.problem import ImageProblem
+
 LOW_AGREEMENT = 0.5  # for support, and for the explainers among themselves
 _REASONS = 5
 _NEGLIGIBLE = 0.02  # of the strongest reason
@@ -36,6 +40,8 @@ def compose(draft: Draft) -> Record:
     options = [_option(draft, place) for place in advice.options.tolist()]
     for option, place, backed in zip(options, advice.options, supports, strict=True):
         option["stability"], option["support"] = round(float(pool.stability[place]), 4), backed
+        if query.problem.images:  # a region is taken or not, so nothing can be overshot
+            del option["stability"]
     front = [
         int(np.argmin(query.schema.distance(row, pool.rows))) for row in advice.front if len(pool)
     ]
@@ -64,7 +70,7 @@ def compose(draft: Draft) -> Record:
         ],
         "widened": draft.widened,
         "learned": draft.taught,
-        "warnings": _warnings(query),
+        "warnings": [] if query.problem.images else _warnings(query),
         "cost": query.cost,
     }
 
@@ -76,12 +82,15 @@ def _option(draft: Draft, place: int) -> Counterfactual:
 
 def _changes(draft: Draft, row: Vector, output: Vector, method: str) -> Counterfactual:
     query = draft.query
-    return {
+    option: Counterfactual = {
         "changes": query.schema.changes(query.x, row),
         "prediction": query.problem.decision.prediction(output),
         "method": method,
         "distance": round(float(draft.advice.pool.measure(row[None])[0]), 6),
     }
+    if query.problem.images:
+        option["donors"] = cast("ImageProblem", query.problem).donors(option["changes"])
+    return option
 
 
 def _decimals(query: Query) -> int:

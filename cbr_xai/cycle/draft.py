@@ -1,6 +1,7 @@
 """A question on its way through the cycle."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Job:
     subject: str | None = None
     key: str = ""  # the same for the same question about the same row
     origin: Origin = "query"
+    picture: Any = None  # for an image, its pixels
     output: Vector = field(default_factory=lambda: np.empty(0))
     cases: list[Case] = field(default_factory=list)  # most similar first
     distances: list[float] = field(default_factory=list)
@@ -33,7 +35,7 @@ class Draft:
     """What reuse builds and revise checks."""
 
     def __init__(self, problem: Problem, job: Job) -> None:
-        question = job.question
+        question, job.picture = job.question, problem.picture(job.instance, job.picture)
         settings = problem.settings.changed(question["settings"])
         frozen = question.get("frozen", ())
         query = Query(problem, job.instance, job.output, question["desired"], settings, frozen)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ EXPLAINERS = {
     "integrated-gradients": "attributions.gradients:integrated_gradients",
     "grounded": "attributions.grounded:grounded",
 }
+NETWORK_EXPLAINERS = {  # for images and a PyTorch module
+    "grad-cam": "attributions.gradcam:gradcam",
+    "pixel-integrated-gradients": "attributions.pixel_gradients:pixel_gradients",
+}
 GENERATORS = {
     "unlike": "counterfactuals.unlike:unlike_neighbours",
     "nice": "counterfactuals.nice:nice_sparsity",
@@ -44,6 +49,7 @@ OWN_SEARCH = ("reused", "search", "guided")  # these work on the pool, inside th
 META = ("genetic-mcf", "nsga-mcf")  # these start from what the others found
 PACKAGED = ("shap",)  # slow to import, so left to the whole panel
 ON_REQUEST = ("dice-genetic", "dice-kdtree", "nice-plausibility", "keane-smyth")
+REGION_SEARCH = "regions"  # the one generator for images; it too works inside the cycle
 ENTRY_POINTS = {"attribute": "cbr_xai.explainers", "generate": "cbr_xai.generators"}
 
 
@@ -55,12 +61,26 @@ def default_panel(plugins: Sequence[Any]) -> Json:
             raise InputError(
                 f"the plugin {plugin!r} needs a text 'name' and an 'attribute' or 'generate' method."
             )
-        if name in (*EXPLAINERS, *GENERATORS, *OWN_SEARCH):
+        if name in (*EXPLAINERS, *NETWORK_EXPLAINERS, *GENERATORS, *OWN_SEARCH, REGION_SEARCH):
             raise InputError(f"{name!r} is the name of a built-in method. Rename the plugin.")
     generators = [*OWN_SEARCH, *(name for name in GENERATORS if name not in ON_REQUEST)]
     return {
         "explainers": [*EXPLAINERS, *_added("attribute", plugins)],
         "generators": [*generators, *_added("generate", plugins)],
+    }
+
+
+def image_panel(model: Any, plugins: Sequence[Any]) -> Json:
+    """The methods that suit regions and ask for few images, and the plugins given by name."""
+    from cbr_xai.problem.images.model import as_module, convolutions
+
+    default_panel(plugins)  # checks them
+    explainers = ["shapley", "lime", "occlusion", "grounded"]
+    if as_module(model) is not None and find_spec("captum"):
+        explainers += [n for n in NETWORK_EXPLAINERS if n != "grad-cam" or convolutions(model)]
+    return {
+        "explainers": [*explainers, *(p.name for p in plugins if hasattr(p, "attribute"))],
+        "generators": [REGION_SEARCH, *(p.name for p in plugins if hasattr(p, "generate"))],
     }
 
 
@@ -75,7 +95,7 @@ def check_names(settings: Settings, panel: Json, plugins: Sequence[Any]) -> None
     """Refuse settings that name a method which does not exist."""
     for kind, verb, built_in in (
         ("explainers", "attribute", EXPLAINERS),
-        ("generators", "generate", GENERATORS),
+        ("generators", "generate", () if REGION_SEARCH in panel["generators"] else GENERATORS),
     ):
         known: Iterable[str] = dict.fromkeys([*panel[kind], *built_in])
         for name in getattr(settings, kind):
@@ -90,7 +110,7 @@ def names(query: Query, kind: str) -> tuple[str, ...]:
 
 def method(problem: Problem, verb: str, name: str) -> Callable[..., Any]:
     """The function behind a name; ``verb`` is "attribute" or "generate"."""
-    built_in = (EXPLAINERS if verb == "attribute" else GENERATORS).get(name)
+    built_in = (EXPLAINERS | NETWORK_EXPLAINERS if verb == "attribute" else GENERATORS).get(name)
     if built_in:
         return _imported(built_in)
     return problem.keep((verb, name), lambda: _plugin(problem.plugins, verb, name))

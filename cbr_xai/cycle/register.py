@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cbr_xai.cycle.panel import check_names, default_panel
+from cbr_xai.cycle.panel import check_names, default_panel, image_panel
 from cbr_xai.cycle.workspace import stored_model
 from cbr_xai.errors import InputError
 from cbr_xai.problem.define import Choices, describe, sample_references
+from cbr_xai.problem.images.sources import holds_images
 from cbr_xai.problem.labelling import named_door
 from cbr_xai.problem.models.checks import check_deterministic
 from cbr_xai.problem.models.inspect import hints
@@ -35,6 +36,8 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
     """A problem that is not stored yet."""
     if not isinstance(choices.seed, int) or choices.seed < 0:
         raise InputError(f"the seed must be a whole number from 0 up, not {choices.seed!r}.")
+    if holds_images(data) or choices.regions is not None or choices.image_size is not None:
+        return _image_problem(model, data, choices, plugins)
     choices = replace(choices, panel=default_panel(plugins))
     check_names(choices.settings, choices.panel, plugins)
     training = read_training(
@@ -46,6 +49,16 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
     )
     references, door = sample_references(training, model, choices)
     return Problem(0, describe(references, door, choices), references, model, plugins)
+
+
+def _image_problem(
+    model: Any, data: Any, choices: Choices, plugins: Sequence[Any], old: Any = None
+) -> Problem:
+    from cbr_xai.problem.images.define import new_image_problem
+
+    choices = replace(choices, panel=image_panel(model, plugins))
+    check_names(choices.settings, choices.panel, plugins)
+    return new_image_problem(model, data, choices, plugins, old)
 
 
 def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, Any]) -> Problem:
@@ -69,6 +82,8 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
         model = old.model = stored_model(old)
         if old.references:
             old.outputs_for(old.rows[:0])
+    if old.images:
+        return _image_problem(model, data, choices, old.plugins, old)
     if data is not None:
         return new_problem(model, data, choices, old.plugins)
     old.require_references()

@@ -17,10 +17,11 @@ def retain(view: View, answers: Sequence[tuple[Job, Record]]) -> list[Record]:
 def _retention(view: View, job: Job, record: Record) -> Retention:
     problem, asked = view.problem, job.origin == "query"
     record = record | {"subject": job.subject, "origin": job.origin}
+    blobs = {job.picture.key: job.picture.blob} if job.picture else {}
     if record["id"]:  # an earlier answer to the same question
-        return Retention(record | {"learned": False}, job.key, log_repeat=asked)
+        return Retention(record | {"learned": False}, job.key, None, blobs, log_repeat=asked)
     redundant = 0 in job.distances
     record["learned"] = not asked or (record["learned"] and not redundant)
     record["state"] = view.state
     place = place_of(problem, record) if record["learned"] else None
-    return Retention(record, job.key, place, log_repeat=asked)
+    return Retention(record, job.key, place, blobs, log_repeat=asked)

@@ -23,6 +23,8 @@ def measure_robustness(reasons: Reasons) -> Task[None]:
     if anchor is None:
         return
     line = path(query.x, anchor, _STEPS, query.schema.categorical)[1:]
+    if query.problem.images:  # images are dear: one stop, with a third of the anchor's regions
+        line = np.where(query.rng("path").permutation(len(anchor)) % 3, query.x, anchor)[None]
     points = np.where(differs(query.x, line), query.schema.snap(line), query.x)
     outputs = yield points
     outcomes = query.problem.decision.outcomes

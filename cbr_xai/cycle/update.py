@@ -46,7 +46,7 @@ def update(view: View, new: Problem, changed: Sequence[str]) -> Updated:
             else:
                 raise verdict
     result = Updated(view.problem.id + 1, list(changed), len(kept), dict(dropped))
-    store.succeed(view.snapshot, new.spec, new.references, vars(result), kept)
+    store.succeed(view.snapshot, new.spec, new.references, vars(result), kept, new.blobs())
     return result
 
 

@@ -80,6 +80,11 @@ class Workspace:
     def problem(self, number: int) -> Problem:
         """A stored problem, without its model."""
         spec, references = self.store.problem(number), self.store.references(number)
+        if "images" in spec:
+            from cbr_xai.problem.images.problem import ImageProblem, stored_gallery
+
+            gallery = stored_gallery(spec, self.store.blob)
+            return ImageProblem(number, spec, references, None, self.plugins, gallery)
         return Problem(number, spec, references, None, self.plugins)
 
     def feedback(self, state: int) -> Feedback:

@@ -43,6 +43,8 @@ class Choices:
     settings: Settings = field(default_factory=Settings)
     panel: Json = field(default_factory=dict)  # the names of the default methods
     seed: int = 0
+    regions: Any = None  # for images: "grid", "superpixels" or masks
+    image_size: Any = None
     source: Json | None = None  # where the model came from, if from a file
 
 
@@ -107,7 +109,9 @@ def _decision(door: Door, outputs: Matrix, choices: Choices) -> Decision:
     return Decision(None, threshold, centre, spread)
 
 
-def describe(references: Sequence[ReferenceRow], door: Door, choices: Choices) -> Json:
+def describe(
+    references: Sequence[ReferenceRow], door: Door, choices: Choices, embed: bool = True
+) -> Json:
     """The problem's spec. ``door.schema`` must have been learnt from these references."""
     schema, predictor = door.schema, door.predictor
     Rules(choices.policy, schema)
@@ -136,7 +140,7 @@ def describe(references: Sequence[ReferenceRow], door: Door, choices: Choices) -
         "seed": choices.seed,
         "reference": choices.reference,
         "populations": [describe_population(name, schema, outputs, members, ids)],
-        "embedding": describe_embedding(schema, _importance(door, outputs, rng)),
+        "embedding": describe_embedding(schema, _importance(door, outputs, rng)) if embed else None,
         "far": _far(schema, rng),
     }
 

@@ -13,7 +13,9 @@ def overview(problem: Problem) -> Json:
     return {
         "model": spec["model"] and spec["model"].get("name", spec["model"]["path"]),
         "rows": len(problem.references),
-        "features": {feature.name: feature.kind for feature in problem.schema.features},
+        "features": {
+            f.name: "region" if problem.images else f.kind for f in problem.schema.features
+        },
         "target": spec["target"],
         "id_column": spec["id_column"],
         "outcomes": [

@@ -1,13 +1,13 @@
 """A problem: one model with its columns, rules and reference rows, ready to be asked."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from cbr_xai.errors import ChangedModelError, ErasedError
+from cbr_xai.errors import ChangedModelError, ErasedError, InputError
 from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.decision import Decision
@@ -21,10 +21,10 @@ from cbr_xai.problem.population import Population
 from cbr_xai.problem.schema import Schema
 from cbr_xai.problem.settings import Settings
 from cbr_xai.problem.shortcuts.attach import attach_shortcut
-from cbr_xai.records import Json, ReferenceRow
+from cbr_xai.problem.tables.rows import Row, read_rows
+from cbr_xai.records import Instance, Json, Record, ReferenceRow
 
 T = TypeVar("T")
-_PROBES = 256
 _WATCHED = 2
 _REFILL = "Register a table: `cbr-xai update --data FILE`, or `engine.update(data=...)`."
 _NOISE = 2e-5  # of the largest output: what 32-bit arithmetic may vary by between batches
@@ -36,6 +36,9 @@ class Problem:
     Without a model everything but ``door`` works, which is enough for reading and auditing.
     """
 
+    images = False  # ``ImageProblem`` is the other kind
+    probes = 256  # reference rows by which a model is recognised
+
     def __init__(
         self,
         number: int,
@@ -46,7 +49,7 @@ class Problem:
     ) -> None:
         self.id, self.spec, self.references = number, spec, references
         self.model, self.plugins = model, plugins
-        self.schema = Schema(spec["columns"], [row["instance"] for row in references])
+        self.schema = self._schema([row["instance"] for row in references])
         self.rows: Matrix = self.schema.rows
         self.outputs: Matrix = np.array([row["output"] for row in references], dtype=float)
         if not references:  # all were erased
@@ -65,6 +68,27 @@ class Problem:
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets what the problem was built from, and none of its caches."""
         return type(self), (self.id, self.spec, self.references, self.model, self.plugins)
+
+    def _schema(self, rows: Sequence[Instance]) -> Schema:
+        return Schema(self.spec["columns"], rows)
+
+    def read(self, data: Any, overrides: Mapping[str, Any], regions: Any = None) -> Iterator[Row]:
+        """The rows that a user asks about."""
+        if regions is not None:
+            raise InputError("regions are for images, and this case base is about a table.")
+        return read_rows(data, self.schema, self.spec["id_column"], overrides=overrides)
+
+    def picture(self, instance: Instance, sent: Any = None) -> Any:
+        """The image that an instance stands for, if any. One that is ``sent`` along is taken in."""
+        return None
+
+    def blobs(self) -> dict[str, bytes]:
+        """What is stored beside the reference rows."""
+        return {}
+
+    def scene(self, record: Record) -> Any:
+        """The images that a record is shown with, if any."""
+        return None
 
     @cached_property
     def door(self) -> Door:
@@ -125,7 +149,7 @@ class Problem:
         same = len(state) == len(self._state) and all(map(operator.is_, state, self._state))
         if not same:
             self.__dict__.pop("door", None)
-        count = _WATCHED if same else _PROBES
+        count = _WATCHED if same else self.probes
         probes = np.arange(0, len(self.rows), max(1, len(self.rows) // count))
         outputs = self.door(np.concatenate([self.rows[probes], rows]))
         if np.abs(outputs[: len(probes)] - self.outputs[probes]).max() > self._tolerance:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -26,6 +27,12 @@ def notebook_view(explanation: Explanation) -> str:
     return render("notebook.html", explanation=explanation)
 
 
+def _overlays(scene: Any) -> list[Any]:
+    from cbr_xai.reports.overlays import overlays  # loads numpy, which a table's page does without
+
+    return overlays(scene)
+
+
 def _visible(value: object) -> object:
     """Escaping leaves control characters alone, and some of them reorder the text around them."""
     return text.clean(value) if isinstance(value, str) and not isinstance(value, Markup) else value
@@ -44,5 +51,5 @@ def _environment() -> Environment:
     )
     formats = text.exact, text.number, text.signed, text.percent, text.listing, text.shorten
     environment.filters.update({function.__name__: function for function in formats})
-    environment.globals.update(Axis=Axis, say=sentences, count=text.count)
+    environment.globals.update(Axis=Axis, say=sentences, count=text.count, overlays=_overlays)
     return environment

@@ -46,8 +46,8 @@ def _reasons(record: Record, entries: Entries) -> list[str]:
     said = []
     for reason in record["reasons"]:
         feature = reason["feature"]
-        entry, value = entries.get(feature, {}), exact(record["instance"].get(feature))
-        words = f"{_label(feature, entries)}: {value}"
+        entry, value = entries.get(feature, {}), sentences.value(record, feature)
+        words = f"{_label(feature, entries)}: {value}".removesuffix(": ")
         if "text" in entry:
             words = entry["text"].replace("{value}", value)
         said.append(f"[{entry['code']}] {words}" if "code" in entry else words)
@@ -65,7 +65,10 @@ def _advice(record: Record, entries: Entries) -> list[str]:
         lines.append(f"  Option {rank}, for the result {outcome}:")
         for feature, value in option["changes"].items():
             old = exact(record["instance"].get(feature))
-            lines.append(f"    - {_label(feature, entries)}: from {old} to {exact(value)}")
+            change = (
+                "as in another image" if "donors" in option else f"from {old} to {exact(value)}"
+            )
+            lines.append(f"    - {_label(feature, entries)}: {change}")
     return [
         *lines,
         "  Each option assumes that all else stays the same. It is no promise of a later result.",

@@ -3,7 +3,7 @@
 import re
 from decimal import ROUND_CEILING, Decimal
 
-from cbr_xai.records import Counterfactual, Prediction, Reason, Record
+from cbr_xai.records import IMAGE_KEY, Counterfactual, Prediction, Reason, Record
 from cbr_xai.reports.text import clean, count, exact, listing, number, percent, signed
 
 NO_REASONS = "No feature holds this row away from the goal."
@@ -14,6 +14,24 @@ _NUMBER = re.compile(r"-?\d+\.?\d*(?:e[+-]\d+)?")
 
 def is_regression(record: Record) -> bool:
     return record["attribution"]["scale"] == "model output"
+
+
+def is_image(record: Record) -> bool:
+    """Then its values are the keys of stored images, which mean nothing to a reader."""
+    return all(str(value).startswith(IMAGE_KEY) for value in record["instance"].values())
+
+
+def value(record: Record, name: str) -> str:
+    """A feature's value in this row; nothing for a region of an image."""
+    return "" if is_image(record) else exact(record["instance"].get(name))
+
+
+def taking(option: Counterfactual) -> str:
+    """Such as "take eyes and mouth from reference image cat/12.png"."""
+    donors = option["donors"]
+    each = {donor: [n for n in donors if donors[n] == donor] for donor in donors.values()}
+    parts = [f"{listing(own, len(own))} from reference image {exact(d)}" for d, own in each.items()]
+    return f"take {'; '.join(parts)}"
 
 
 def title(record: Record) -> str:
@@ -67,6 +85,8 @@ def even_if(record: Record) -> str | None:
     if not (option := record["semifactual"]):
         return None
     parts = [f"{name} were {new} instead of {old}" for name, old, new in changes(record, option)]
+    if is_image(record):
+        parts = [f"you {taking(option)}"]
     then = result(record, option["prediction"])
     verb = "would miss the goal, at" if is_regression(record) else "would still be"
     return f"Even if {listing(parts)}, the prediction {verb} {then}."

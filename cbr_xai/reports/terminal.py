@@ -10,7 +10,7 @@ from rich.table import Table
 from cbr_xai.explanation import Explanation
 from cbr_xai.records import Record
 from cbr_xai.reports import sentences
-from cbr_xai.reports.text import Plain, clean, exact, listing, shorten, signed
+from cbr_xai.reports.text import Plain, clean, listing, shorten, signed
 
 _WIDTH = 100
 _BAR = 10
@@ -69,7 +69,7 @@ def _reasons(record: Record, block: str) -> Table:
         doubters = f" by {listing(reason['contested_by'], 2)}" if reason["contested_by"] else ""
         grid.add_row(
             Plain(shorten(clean(reason["feature"]), 40)),
-            Plain((shorten(exact(record["instance"].get(reason["feature"])), 40), "cyan")),
+            Plain((shorten(sentences.value(record, reason["feature"]), 40), "cyan")),
             Plain((block * length, "yellow")),
             Plain(signed(reason["contribution"])),
             Plain((sentences.status(record, reason) + doubters, "red" if doubters else "dim")),
@@ -86,6 +86,8 @@ def _advice(record: Record) -> Group:
             [f"{name}: ", (old, "cyan"), " -> ", (new, "bold green")]
             for name, old, new in sentences.changes(record, option)
         ]
+        if sentences.is_image(record):
+            changes = [[(sentences.taking(option), "bold green")]]
         gives = (f"gives {sentences.result(record, option['prediction'])}", "dim")
         if roomy:
             grid.add_row(f"{rank}.", Group(*(Plain(*parts) for parts in changes)), Plain(gives))

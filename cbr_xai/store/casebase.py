@@ -82,6 +82,7 @@ class CaseBase(reading.Reader):
         references: Sequence[ReferenceRow],
         payload: Json,
         cases: Mapping[int, Place],
+        blobs: Mapping[str, bytes] = _NONE,
     ) -> None:
         """Register the problem after ``since.problem`` with its cases, in one transaction.
 
@@ -90,7 +91,7 @@ class CaseBase(reading.Reader):
         """
         with self._writer() as writer:
             writer.check_unchanged(since)
-            number = writer.register(spec, references, _NONE)
+            number = writer.register(spec, references, blobs)
             writer.log("update", payload, None, cases, (), number)
 
     def retain(

@@ -102,8 +102,10 @@ class _Plan:
         """Other records' counterfactuals that borrowed a value. Returns those records."""
         redacted = set()
         for row in scan(self._connection, tables.counterfactuals):
-            changes = codec.loads(row.body)["changes"]
-            if row.record not in self.records and not self._cells.isdisjoint(_cells(changes)):
+            option = codec.loads(row.body)
+            named = not self._subjects.isdisjoint(option.get("donors", {}).values())
+            borrowed = named or not self._cells.isdisjoint(_cells(option["changes"]))
+            if row.record not in self.records and borrowed:
                 self.rows[tables.counterfactuals].add(row.id)
                 redacted.add(row.record)
         return redacted

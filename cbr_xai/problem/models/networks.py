@@ -1,7 +1,8 @@
 """PyTorch modules. The functions on arrays serve tables and images alike."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,34 @@ from cbr_xai.problem.models.predictor import Predictor
 _MODE = threading.RLock()  # one thread must not restore training mode under another
 
 
-def torch_outputs(module: Any, batch: Any) -> Matrix:
-    """A module's raw outputs for an array, shape (n, k), in eval mode; its mode is restored."""
+def as_tensor(module: Any, batch: Any) -> Any:
+    """An array with the type, and on the device, of the module's weights."""
     import torch
 
     weight = next((p for p in module.parameters() if p.is_floating_point()), torch.zeros(0))
-    tensor = torch.tensor(np.ascontiguousarray(batch), dtype=weight.dtype, device=weight.device)
-    with _MODE, torch.no_grad():
+    return torch.tensor(np.ascontiguousarray(batch), dtype=weight.dtype, device=weight.device)
+
+
+@contextmanager
+def evaluating(module: Any) -> Iterator[None]:
+    """Put a module in eval mode, and restore its mode afterwards."""
+    with _MODE:
         training = [part for part in module.modules() if getattr(part, "training", False)]
         try:
             for part in training:
                 part.training = False
-            answer = module(tensor)
+            yield
         finally:
             for part in training:
                 part.training = True
+
+
+def torch_outputs(module: Any, batch: Any) -> Matrix:
+    """A module's raw outputs for an array, shape (n, k)."""
+    import torch
+
+    with evaluating(module), torch.no_grad():
+        answer = module(as_tensor(module, batch))
     answer = getattr(answer, "logits", answer)
     if not torch.is_tensor(answer):
         raise outputs.several_outputs()

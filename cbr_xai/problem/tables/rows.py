@@ -23,6 +23,7 @@ class Row:
     subject: str | None
     instance: Instance | None
     error: RowError | None
+    picture: Any = None  # for an image, its pixels; they stay in memory for as long as the row
 
 
 @dataclass
