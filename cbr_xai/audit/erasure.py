@@ -26,6 +26,10 @@ def _named_and_held(store: CaseBase) -> set[tuple[str, Value]]:
     for spec in (problem.spec for problem in problems):
         named |= {(c["name"], level) for c in spec["columns"] for level in c.get("levels", [])}
         conditions = (c for entry in spec["populations"] for c in entry.get("when", []))
-        named |= {(c["feature"], c["value"]) for c in conditions if c["value"] is not None}
+        named |= {
+            (c["feature"], c["value"])
+            for c in conditions
+            if c["op"] in ("==", "!=") and c["value"] is not None
+        }
     rows = (row["instance"] for problem in problems for row in store.references(problem.id))
     return {cell for row in rows for cell in row.items() if cell in named} if named else set()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 
+from cbr_xai.audit import RECENT
 from cbr_xai.audit.cherry_pick import cherry_pick
 from cbr_xai.audit.drift import drift
 from cbr_xai.audit.models import Models
@@ -18,11 +19,11 @@ from cbr_xai.records import Json
 from cbr_xai.store.entries import Filter
 
 
-def report(models: Models, by: Sequence[str], sample: int, recent: int) -> Json:
+def report(models: Models, by: Sequence[str], sample: int, checkpoint: str | None) -> Json:
     """A check that could not run is None, and ``not_run`` says why."""
     store, sample = models.store, whole(sample, "sample")
     groups = [recourse(store, name, None, Filter()) for name in by]
-    checks: Json = {"verify": asdict(store.verify()), "replay": None, "cherry_pick": None}
+    checks: Json = {"verify": asdict(store.verify(checkpoint)), "replay": None, "cherry_pick": None}
     not_run = {}
     try:
         replayed = replay(models, None, Filter(last=sample))
@@ -43,8 +44,9 @@ def report(models: Models, by: Sequence[str], sample: int, recent: int) -> Json:
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "summary": summary(store),
         **checks,
+        "against": checkpoint,
         "not_run": not_run,
-        "drift": drift(store, recent),
+        "drift": drift(store, RECENT),
         "recourse": groups,
         "panel": stored_panel(store.records(), seed),
         "importance": next((e.payload | {"created": e.created} for e in surveys), None),

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from cbr_xai.cli import output
+from cbr_xai.cli import audit, output
 from cbr_xai.cli.copy import copy
 from cbr_xai.cli.demo import demo
 from cbr_xai.cli.explain import explain
@@ -43,6 +43,7 @@ app = typer.Typer(
 )
 for _command in (demo, init, populate, explain, importance, feedback, update, prune, copy):
     app.command()(_command)
+app.add_typer(audit.app, name="audit")
 
 
 def _version(wanted: bool) -> None:

@@ -63,7 +63,7 @@ def test_erasing_a_subject(base):
         base.blob("a")
     (event,) = base.events()
     counts = {"records": 1, "references": 2, "redacted": 1}
-    assert (event.kind, event.payload) == ("erase", counts | {"problems": [1, 2]})
+    assert (event.kind, event.payload) == ("erase", counts | {"problems": [2, 3]})
     verdict = base.verify(checkpoint)
     assert (verdict.ok, verdict.records, verdict.erasures) == (True, 2, 1)
 

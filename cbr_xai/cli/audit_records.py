@@ -1,0 +1,163 @@
+"""The audit's subcommands that read, copy and erase records."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cbr_xai.cli import audit_options as shared
+from cbr_xai.cli import options, output
+from cbr_xai.cli.audit_options import opened, present
+from cbr_xai.errors import InputError
+
+
+def list_records(
+    subject: shared.Subject = None,
+    since: shared.Since = None,
+    until: shared.Until = None,
+    outcome: shared.Outcome = None,
+    low_agreement: shared.LowAgreement = False,
+    origin: shared.Origin = None,
+    last: shared.Last = None,
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List the records, oldest first."""
+    with opened(casebase) as audit:
+        headlines = audit.list(
+            subject=subject,
+            since=since,
+            until=until,
+            outcome=outcome,
+            low_agreement=low_agreement,
+            origin=origin,
+            last=last,
+        )
+        if as_json:
+            for headline in headlines:
+                output.print_json(headline)
+            return
+        from cbr_xai.reports.audit_terminal import list_lines
+
+        line = None
+        for line in list_lines(headlines):
+            output.say(line)
+        if line is None:
+            output.tell("No record matches.")
+
+
+def show(
+    id: Annotated[int, Argument(metavar="ID", help="The record, as 'audit list' numbers it.")],
+    notice: Annotated[
+        bool, Option("--notice", help="Print the plain notice for the person concerned.")
+    ] = False,
+    wording: Annotated[
+        str | None, Option(metavar="FILE.toml", help="Print the notice in your own words.")
+    ] = None,
+    html: options.Html = None,
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show one record, with its repeats and feedback."""
+    with opened(casebase) as audit:
+        shown, explanation = audit.show(id), audit.explanation(id)
+    letter = explanation.notice(wording) if notice or wording else None
+    if as_json:
+        output.print_json(shown | {"notice": letter} if letter else shown)
+    elif letter:
+        output.say(letter.rstrip("\n"))
+    else:
+        present("record", shown, as_json)
+    if html:
+        output.save(html, explanation.to_html())
+
+
+def export(
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", callback=options.writable, help="Default: stdout.")
+    ] = None,
+    format: Annotated[
+        str | None, Option(metavar="jsonl|csv", help="Default: csv for a .csv file, else jsonl.")
+    ] = None,
+    subject: shared.Subject = None,
+    since: shared.Since = None,
+    until: shared.Until = None,
+    outcome: shared.Outcome = None,
+    low_agreement: shared.LowAgreement = False,
+    origin: shared.Origin = None,
+    last: shared.Last = None,
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write the records as JSON Lines or CSV."""
+    from cbr_xai.reports.files import write_private
+
+    format = format or ("csv" if file and file.suffix.lower() == ".csv" else "jsonl")
+    if as_json and format == "csv" and file is None:
+        raise InputError("--json and --format csv both want stdout. Name a file, or drop one.")
+    if file and file.exists() and file.suffix.lower() not in (".csv", ".jsonl", ".json"):
+        raise InputError(f"This would overwrite {str(file)!r}. End the name in .jsonl or .csv.")
+    stdout = sys.stdout
+    with opened(casebase) as audit:
+        lines = audit.export(
+            format,
+            subject=subject,
+            since=since,
+            until=until,
+            outcome=outcome,
+            low_agreement=low_agreement,
+            origin=origin,
+            last=last,
+        )
+        if file is None and stdout.isatty():
+            for line in lines:
+                output.say(line.removesuffix("\n").removesuffix("\r"))
+        elif file is None:
+            stdout.buffer.writelines(line.encode(errors="backslashreplace") for line in lines)
+            stdout.flush()
+        else:
+            write_private(file, lines)
+            output.tell(f"Wrote {file}")
+            if as_json:
+                output.print_json({"file": str(file), "format": format})
+
+
+def backup(
+    destination: Annotated[str, Argument(metavar="FOLDER", help="A folder with no case base.")],
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Make a verified copy, while others go on writing."""
+    with opened(casebase) as audit:
+        present("backup", audit.backup(destination), as_json)
+
+
+def erase(
+    subject: Annotated[str | None, Option(metavar="ID", help="All about this subject.")] = None,
+    before: Annotated[
+        str | None, Option(metavar="DATE", help="All stored before this UTC date or time.")
+    ] = None,
+    id: Annotated[int | None, Option("--id", metavar="ID", help="This one record.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask for confirmation.")] = False,
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Erase a person's data, or all before a date, for good."""
+    if [subject, before, id].count(None) != 2:
+        raise InputError("Say what to erase with one of --subject, --before and --id.")
+    with opened(casebase) as audit:
+        if not yes:
+            matching = audit.list(subject=subject, until=before) if id is None else [audit.show(id)]
+            _confirm(sum(1 for _ in matching), before is not None, audit.location)
+        present("erase", audit.erase(subject=subject, before=before, id=id), as_json)
+
+
+def _confirm(records: int, dated: bool, location: str) -> None:
+    from cbr_xai.reports.text import count
+
+    rows = "ALL reference rows registered by then" if dated else "the person's reference rows"
+    output.tell(f"This erases {count(records, 'record')} and {rows} from {location}.")
+    output.tell("It cannot be undone. Go on? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("Nothing was erased. Answer y, or pass --yes.")

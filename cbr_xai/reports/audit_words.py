@@ -1,0 +1,179 @@
+"""The audit's results in words, the same on the terminal and on the page."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cbr_xai.records import Json
+from cbr_xai.reports.text import MISSING, count, exact, listing, number, percent, shorten
+
+TITLES = {
+    "verify": "Ledger",
+    "replay": "Replay",
+    "cherry_pick": "Cherry-picking",
+    "drift": "Drift",
+}
+MEASURES = {
+    "coverage": "the share who were given advice",
+    "cost": "the distance of the first option",
+    "agreement": "how far the reasons support that option",
+}
+
+
+class Verdict(NamedTuple):
+    word: str
+    tone: str  # "good", "bad" or ""
+    text: str
+
+
+def verdict(check: str, result: Json) -> Verdict:
+    text = _SENTENCES[check](result)
+    if result.get("untested"):
+        return Verdict("not tested", "", text)
+    if not result["ok"]:
+        return Verdict("found" if check == "drift" else "failed", "bad", text)
+    if check == "replay" and result["reproduced"] < result["records"]:
+        return Verdict("no mismatch", "", text)
+    return Verdict("none" if check == "drift" else "passed", "good", text)
+
+
+def verdicts(report: Json) -> Iterator[tuple[str, Verdict]]:
+    """One for each check of a report, including those that could not run."""
+    for check, title in TITLES.items():
+        if report[check] is None:
+            yield title, Verdict("not run", "", report["not_run"][check])
+        else:
+            yield title, verdict(check, report[check])
+
+
+def _verify(result: Json) -> str:
+    held = f"{count(result['records'], 'record')} and {count(result['erasures'], 'erasure')}"
+    return result["problem"] or f"The ledger verifies, with {held}."
+
+
+def _replay(result: Json) -> str:
+    kinds = {
+        "mismatch": "did not match",
+        "erased": "depended on erased data",
+        "not_replayable": "could not be replayed",
+    }
+    rest = "".join(f"; {result[key]:,} {words}" for key, words in kinds.items() if result[key])
+    return f"Reproduced {result['reproduced']:,} of {count(result['records'], 'record')}{rest}."
+
+
+def _cherry_pick(result: Json) -> str:
+    hidden = [each["feature"] for each in result["features"] if each["fails"]]
+    ran = f"The whole panel ran on {count(result['checked'], 'record')}"
+    if hidden:
+        return f"{ran}. Answers hid {listing(hidden)}, which it ranks among the main reasons."
+    return f"{ran}, and found no sign that reasons were picked."
+
+
+def _drift(result: Json) -> str:
+    if result["untested"]:
+        return f"{result['untested']} There are {result['queries']} and {result['references']:,}."
+    moved = [test["feature"] for test in result["features"] if test["drifted"]]
+    signs = [f"differ from the reference rows in {listing(moved)}"] * bool(moved)
+    signs += ["often lie far from every case"] * bool((result["cases"] or {}).get("drifted"))
+    words = ", and ".join(signs) or "show no drift from the reference rows or the cases"
+    return f"The latest {result['queries']:,} queries {words}."
+
+
+def _reconcile(result: Json) -> str:
+    column = result["outcome_column"]
+    compared = f"Outcomes are from the column {column}" if column else "Outcomes were not compared"
+    return f"Explained {result['explained']:,} of {count(result['decisions'], 'decision')}. {compared}."
+
+
+_SENTENCES = {
+    "verify": _verify,
+    "replay": _replay,
+    "cherry_pick": _cherry_pick,
+    "drift": _drift,
+    "reconcile": _reconcile,
+}
+
+
+def when(created: str) -> str:
+    return created[:16].replace("T", " ")
+
+
+def ids(numbers: list[int]) -> str:
+    return listing([f"#{n}" for n in numbers], 5)
+
+
+def group(name: str | None) -> str:
+    return MISSING if name is None else shorten(name, 60)
+
+
+def heading(outcome: Json) -> str:
+    return f"Predicted {outcome['outcome']}" + (
+        f", goal {outcome['goal']}" if outcome["goal"] else ""
+    )
+
+
+def gap(found: Json) -> str:
+    lower, higher = group(found["lower"]), group(found["higher"])
+    return f"{found['measure'].capitalize()} is lower for {lower} than for {higher}; the intervals do not overlap."
+
+
+def model(problem: Json) -> str:
+    return f"{problem['model']} ({problem['sha256'][:12]})" if problem["model"] else "from memory"
+
+
+def settings(problem: Json) -> str:
+    """A restricted panel is the setting that an auditor must not miss."""
+    chosen = problem["settings"]["explainers"]
+    return f"only {listing(chosen)}" if chosen else "the default panel"
+
+
+def left_out(result: Json) -> Iterator[list[str]]:
+    """Rows under: feature, kind, left out of, hidden in, named by."""
+    for each in result["features"]:
+        hidden = f"{len(each['hidden_in'])} of {each['leads']}" if each["hidden_in"] else ""
+        kind = "" if each["kind"] == "other" else each["kind"]
+        yield [
+            each["feature"],
+            kind,
+            ids(each["left_out_in"]),
+            hidden,
+            listing(each["named_by"], 4),
+        ]
+
+
+def differing(result: Json) -> Iterator[list[str]]:
+    """Rows under: record, reasons given, the whole panel's. Those that hid one come first."""
+    for each in sorted(result["differing"], key=lambda each: not each["hidden"]):
+        yield [f"#{each['id']}", ", ".join(each["given"]), ", ".join(each["whole_panel"])]
+
+
+def repeated(result: Json) -> Iterator[list[str]]:
+    """Rows under: subject, records, what changed."""
+    for each in sorted(result["repeated"], key=lambda each: "settings" not in each["changed"]):
+        yield [exact(each["subject"]), ids(each["records"]), ", ".join(each["changed"])]
+
+
+def own_settings(result: Json) -> Iterator[list[str]]:
+    """Rows under: record, subject, settings."""
+    for each in result["changed_settings"]:
+        values = {k: ",".join(v) if isinstance(v, list) else v for k, v in each["settings"].items()}
+        words = " ".join(f"{name}={value}" for name, value in values.items())
+        yield [f"#{each['id']}", exact(each["subject"]), words]
+
+
+def findings(result: Json) -> Iterator[tuple[list[int], Json]]:
+    """Mismatches first. Records that share a cause and name no field are told together."""
+    alike: dict[object, tuple[list[int], Json]] = {}
+    for each in sorted(result["findings"], key=lambda each: each["status"] != "mismatch"):
+        key = each["id"] if each["fields"] else each["reason"]
+        alike.setdefault(key, ([], each))[0].append(each["id"])
+    return iter(alike.values())
+
+
+def shifts(result: Json) -> Iterator[list[str]]:
+    """Rows under: feature, largest difference, recent, reference, p."""
+    cases = [result["cases"] | {"feature": "(cases)"}] if result["cases"] else []
+    for test in [*cases, *result["features"]]:
+        spell = exact if test["what"] == "median" else percent
+        p_value = "<0.001" if test["p_value"] < 0.001 else number(test["p_value"], 2)
+        values = spell(test["recent"]), spell(test["reference"])
+        yield [test["feature"], test["what"], *values, p_value + " drifted" * test["drifted"]]
