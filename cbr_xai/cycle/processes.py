@@ -115,6 +115,9 @@ class _Worker:
 
 def _warm_up(caller: int, parcel: Parcel, rehearsal: list[Job]) -> None:
     """Solving one job imports and builds all that the real ones need."""
+    from tqdm import tqdm
+
+    tqdm.set_lock(threading.RLock())  # shap's and DiCE's bars would leak a semaphore when killed
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller handles Ctrl-C
     if os.name == "posix":
         threading.Thread(target=_die_with, args=(caller,), daemon=True).start()
