@@ -120,7 +120,7 @@ def describe(
     ids = np.array([row["id"] for row in references])
     decision = _decision(door, outputs[sampled], choices)
     rng = np.random.default_rng(choices.seed)
-    name, members = _population(choices.reference, decision, outputs, np.flatnonzero(sampled))
+    name, members = reference_members(choices.reference, decision, outputs, np.flatnonzero(sampled))
     labels = predictor.labels or []
     return {
         "columns": schema.columns,
@@ -145,7 +145,7 @@ def describe(
     }
 
 
-def _population(
+def reference_members(
     reference: Value, decision: Decision, outputs: Matrix, sampled: Indices
 ) -> tuple[str, Indices]:
     if reference is None:
