@@ -1,6 +1,7 @@
 """A case base in a few lines: what it understood, and whether its ledger holds."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from rich.console import Console
 from rich.table import Table
@@ -9,6 +10,7 @@ from cbr_xai.records import Json
 from cbr_xai.reports.text import Plain, count, exact, listing, number, percent
 from cbr_xai.store.entries import Verification
 
+_RULES_SHOWN = 10
 _NO_RULES = "none, so advice may change any feature; see --immutable and --policy"
 
 
@@ -33,8 +35,8 @@ def _lines(overview: Json) -> Iterator[tuple[str, str]]:
     kinds: dict[str, list[str]] = {}
     for name, kind in overview["features"].items():
         kinds.setdefault(kind, []).append(name)
-    for place, (kind, names) in enumerate(kinds.items()):
-        yield "" if place else "Features", f"{len(names)} of kind {kind}: {listing(names, 8)}"
+    groups = [f"{kind} ({len(names)}): {listing(names, 8)}" for kind, names in kinds.items()]
+    yield from zip_longest(["Features"], groups, fillvalue="")
     if overview["id_column"]:
         yield "Subjects", overview["id_column"]
     if overview["range"]:
@@ -45,4 +47,7 @@ def _lines(overview: Json) -> Iterator[tuple[str, str]]:
         cutoffs = [f"{exact(c['outcome'])} from {c['from']:g} up" for c in overview["threshold"]]
         yield "Cut-off", listing(cutoffs) or "none, so the likeliest outcome wins"
     yield "Compared with", f"{listing(overview['reference'])} ({overview['rows']:,} rows stored)"
-    yield "Rules", listing(overview["rules"], 12) or _NO_RULES
+    rules = overview["rules"] or [_NO_RULES]
+    if len(rules) > _RULES_SHOWN:
+        rules = [*rules[:_RULES_SHOWN], f"and {len(rules) - _RULES_SHOWN} more"]
+    yield from zip_longest(["Rules"], rules, fillvalue="")

@@ -1,0 +1,38 @@
+"""docs/cli.md against the real commands."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from cbr_xai.cli.app import app
+
+PAGE = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+COMMANDS = get_command(app).commands
+
+
+def options(command):
+    return {name for each in command.params for name in each.opts if name.startswith("--")}
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"audit"}))
+def test_the_page_gives_exactly_the_real_options(name):
+    section = PAGE.split(f"\n## {name}\n")[1].split("\n## ")[0]
+    usage = section.split("```")[1]
+    assert set(re.findall(r"--[a-z-]+", usage)) == options(COMMANDS[name]) - {
+        "--casebase",
+        "--json",
+    }
+    for option in options(COMMANDS[name]):
+        assert f"`{option}" in section + PAGE.split("\n## demo\n")[0]
+
+
+@pytest.mark.parametrize("name", sorted(COMMANDS))
+def test_every_command_takes_the_shared_options(name):
+    assert {"--casebase", "--json"} <= options(COMMANDS[name])
+
+
+def test_version(cli):
+    assert cli("--version").stdout == f"cbr-xai {version('cbr-xai')}\n"
