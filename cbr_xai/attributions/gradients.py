@@ -6,13 +6,14 @@ from cbr_xai.attributions.estimate import Estimate
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 from cbr_xai.problem.walk import glide
+from cbr_xai.problem.width import repeats
 
 _STARTS = 16
 _LEGS = 3
 
 
 def integrated_gradients(query: Query) -> Task[Estimate]:
-    population = query.population
-    starts, outputs = population.rows[:_STARTS], population.outputs[:_STARTS]
+    population, count = query.population, repeats(_STARTS, len(query.x), least=4)
+    starts, outputs = population.rows[:count], population.outputs[:count]
     credits = yield from glide(query, starts, outputs, _LEGS, query.rng("gradients"))
     return Estimate(np.mean(credits, axis=0))

@@ -6,6 +6,7 @@ from cbr_xai.attributions.estimate import Estimate
 from cbr_xai.errors import ModelError
 from cbr_xai.problem.containment import contained
 from cbr_xai.problem.query import Query
+from cbr_xai.problem.width import repeats
 
 _BACKGROUND = 16
 _COALITIONS_PER_FEATURE = 4
@@ -16,12 +17,16 @@ def kernel_shap(query: Query) -> Estimate:
     """Values over the original columns, checked to add up against the real model."""
     import shap
 
-    background = query.background[:_BACKGROUND]
+    count = repeats(_BACKGROUND, len(query.x), least=4)
+    background, unit = query.background[:count], query.problem.decision.spread
     samples = _COALITIONS + _COALITIONS_PER_FEATURE * len(query.x)
     with contained(query.rng("shap")):
-        explainer = shap.KernelExplainer(lambda z: query.goal.score(query.predict(z)), background)
-        values = explainer.shap_values(query.x, nsamples=samples, l1_reg=False, silent=True)
-    gap = query.score - query.goal.score(query.population.outputs[:_BACKGROUND]).mean()
-    if not np.isclose(values.sum(), gap, atol=1e-5 * query.problem.decision.spread):
+        # In units of the model's spread, since shap rounds values below 1e-10 to zero.
+        explainer = shap.KernelExplainer(
+            lambda z: query.goal.score(query.predict(z)) / unit, background
+        )
+        values = unit * explainer.shap_values(query.x, nsamples=samples, l1_reg=False, silent=True)
+    gap = query.score - query.goal.score(query.population.outputs[:count]).mean()
+    if not np.isclose(values.sum(), gap, atol=1e-5 * unit):
         raise ModelError("its values do not add up to the prediction")
     return Estimate(values)

@@ -11,6 +11,7 @@ from cbr_xai.problem.distance import differs
 from cbr_xai.problem.edits import edited
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
+from cbr_xai.problem.width import WIDE
 
 _OFFSETS = np.array([0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.6, 1.0])  # shares of the range
 _CATEGORIES = 16  # the commonest ones; others arrive through real rows and past cases
@@ -32,6 +33,8 @@ def sweep(pool: Pool, start: tuple[Vector, Vector] | None = None) -> Task[Moves]
     query = pool.query
     base, output = start or (query.x, query.output)
     features, values = _grid(query)
+    if len(base) > WIDE:
+        features, values = yield from _promising(query, base, features, values)
     rows, margins = yield from pool.offer(edited(base, features, values), "search")
     progress = _progress(query.goal, np.append(query.goal.margin(output[None]), margins))
     gains = (progress[1:] - progress[0]) / max(-progress[0], 1e-12)
@@ -44,6 +47,21 @@ def sweep(pool: Pool, start: tuple[Vector, Vector] | None = None) -> Task[Moves]
     kept = order[ladder == np.maximum.accumulate(ladder)]
     kept = kept[(np.diff(gains[kept], prepend=0) != 0) | (np.diff(features[kept], prepend=-1) != 0)]
     return Moves(base, features[kept], values[kept], costs[kept], gains[kept])
+
+
+def _promising(
+    query: Query, base: Vector, features: Indices, values: Vector
+) -> Task[tuple[Indices, Vector]]:
+    """A wide row's grid, cut to the features that do best at their furthest values."""
+    if len(np.unique(features)) <= WIDE:
+        return features, values
+    ends = (np.diff(features, prepend=-1) != 0) | (np.diff(features, append=-1) != 0)
+    tried = ends | query.schema.categorical[features]
+    outputs = yield query.limits.project(edited(base, features[tried], values[tried]))
+    best = np.full(len(base), -np.inf)
+    np.maximum.at(best, features[tried], query.goal.margin(outputs))
+    kept = np.isin(features, np.argsort(-best, kind="stable")[:WIDE])
+    return features[kept], values[kept]
 
 
 def _grid(query: Query) -> tuple[Indices, Vector]:

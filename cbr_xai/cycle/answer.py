@@ -21,7 +21,7 @@ from cbr_xai.store.entries import StaleError
 Outcome = Record | RowError
 _CHUNK = 32  # rows that share model calls and one transaction
 _WHOLE_CHUNK = 4  # the same for the whole panel, where little should be lost to Ctrl-C
-_CHUNK_FEATURES = 1_000  # wide rows come in smaller chunks, to bound memory
+_CHUNK_CELLS = 60_000  # a row's memory grows as its width squared, so wide rows come in fewer
 
 
 def question_key(problem: int, row: Row, question: Question) -> str:
@@ -67,7 +67,7 @@ def _cycle(
     """``waiting`` holds the chunks that are read and not yet stored."""
     size = min(
         _WHOLE_CHUNK if question["full"] else _CHUNK,
-        _CHUNK_FEATURES // len(view.problem.schema) + 1,
+        max(1, _CHUNK_CELLS // len(view.problem.schema) ** 2),
     )
 
     def retrieved() -> Iterator[list[Job]]:

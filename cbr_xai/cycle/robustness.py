@@ -10,6 +10,7 @@ from cbr_xai.problem.arrays import Matrix, Vector
 from cbr_xai.problem.distance import differs
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task, attempt, gather
+from cbr_xai.problem.width import WIDE
 
 _STEPS = 4  # points on the path, the row itself included
 _SEARCHED = 1_000
@@ -23,6 +24,7 @@ def measure_robustness(reasons: Reasons) -> Task[None]:
     if anchor is None:
         return
     line = path(query.x, anchor, _STEPS, query.schema.categorical)[1:]
+    line = line[:1] if len(anchor) > WIDE else line
     if query.problem.images:  # images are dear: one stop, with a third of the anchor's regions
         line = np.where(query.rng("path").permutation(len(anchor)) % 3, query.x, anchor)[None]
     points = np.where(differs(query.x, line), query.schema.snap(line), query.x)

@@ -168,8 +168,9 @@ def _importance(door: Door, outputs: Matrix, rng: np.random.Generator) -> Vector
     rows, width = door.schema.rows, len(door.schema)
     count = int(np.clip(10_000 // width, 32, 256))
     own, other = rng.integers(len(rows), size=(2, count))
-    mixed = np.where(np.eye(width, dtype=bool)[:, None], rows[other], rows[own])
-    moved = door(mixed.reshape(-1, width)).reshape(width, count, -1) - outputs[own]
+    parts = np.array_split(np.eye(width, dtype=bool), -(-width * count // door.batch))
+    mixed = (np.where(part[:, None], rows[other], rows[own]).reshape(-1, width) for part in parts)
+    moved = np.concatenate(list(map(door, mixed))).reshape(width, count, -1) - outputs[own]
     importance: Vector = np.abs(moved).mean(axis=(1, 2))
     return importance
 

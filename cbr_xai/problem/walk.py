@@ -10,6 +10,7 @@ import numpy as np
 
 from cbr_xai.problem.arrays import Indices, Matrix, Vector
 from cbr_xai.problem.distance import differs
+from cbr_xai.problem.door import CELLS_PER_CALL
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 
@@ -63,8 +64,12 @@ def _credits(
     legs, steps = np.nonzero(np.take_along_axis(differs(starts, ends), order, axis=1))
     credits = np.zeros(starts.shape + start_scores.shape[1:])
     if len(legs):
-        done = order.argsort(axis=1)[legs] <= steps[:, None]
-        after = score((yield np.where(done, ends[legs], starts[legs])))
+        turns, size, scores = order.argsort(axis=1), CELLS_PER_CALL // width, []
+        for at in range(0, len(legs), size):  # wide rows come in parts, to bound memory
+            own = legs[at : at + size]
+            done = turns[own] <= steps[at : at + size, None]
+            scores.append(score((yield np.where(done, ends[own], starts[own]))))
+        after = np.concatenate(scores)
         walks = legs // (len(starts) // count)
         first = np.flatnonzero(walks != np.append(-1, walks[:-1]))
         before = np.concatenate([after[:1], after[:-1]])
