@@ -124,7 +124,8 @@ class Explanation:
 
         masks, values = self.masks(), self.attribution["values"]
         spread = {name: values[name] / max(mask.sum(), 1) for name, mask in masks.items()}
-        return compare_maps(self._scene().painted(spread), as_pixels(heatmap, "the heatmap"), masks)
+        attention = as_pixels(heatmap, "the heatmap", ground="black")
+        return compare_maps(self._scene().painted(spread), attention, masks)
 
     def _scene(self) -> "Scene":
         if self.scene is None:

@@ -23,7 +23,7 @@ def gradcam_map(network: Network) -> Matrix:
 
 
 def gradcam(query: Query) -> Estimate:
-    """The map has no units, so each region's mean gets its share of the score above the baseline."""
+    """The map has no units, so the regions' means share out the score's gap to the baseline."""
     network = Network(query)
     shares = pool_map(gradcam_map(network), [network.layout == n for n in range(len(query.x))])
     baseline = query.goal.score(query.population.outputs).mean()

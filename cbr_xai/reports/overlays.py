@@ -46,7 +46,7 @@ def overlays(scene: Scene) -> list[Overlay]:
     reasons = {n: reason["feature"] for n, reason in enumerate(record["reasons"], 1)}
     areas = {n: layout == scene.names.index(name) for n, name in reasons.items()}
     marks = [(n, *_middle(inside)) for n, inside in areas.items() if inside.any()]
-    key = "".join(f" {n}: {name}." for n, name in reasons.items())
+    key = "".join(f" ({n}) {name}" for n, name in reasons.items())
     caption = f"Orange {sentences.direction(record)}, blue away.{key}"
     return [
         Overlay("The image", sentences.result(record, record["prediction"]), image, []),
@@ -59,7 +59,7 @@ def _option(scene: Scene, number: int, option: Counterfactual) -> Overlay:
     changes = option["changes"]
     image = _enlarged(scene.form.shown(scene.pixels(changes)))
     taken = np.isin(_enlarged(scene.layout(changes)), [scene.names.index(n) for n in changes])
-    image[_edges(taken, 2)] = _TAKEN
+    image[_edges(taken, 3)] = _TAKEN
     gives = sentences.result(scene.record, option["prediction"])
     return Overlay(f"Option {number}", f"{sentences.taking(option)}: gives {gives}", image, [])
 

@@ -1,6 +1,7 @@
 """Noise images in which the brightness of one region decides the class."""
 
 import numpy as np
+from PIL import Image
 
 SIDE = 24
 
@@ -35,3 +36,11 @@ def brightness(images, name):
 
 def by_mouth(images):
     return shares(20 * brightness(images, "mouth") + brightness(images, "eyes"))
+
+
+def save(images, folder):
+    """As PNG files, in a subfolder for each class."""
+    for number, (image, outcome) in enumerate(zip(images, by_mouth(images).argmax(1), strict=True)):
+        (folder / LABELS[outcome]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / LABELS[outcome] / f"{number}.png")
+    return folder

@@ -109,7 +109,7 @@ def _checked(size: Any) -> Size:
 
 
 def _scale(dtype: np.dtype[Any], low: float, high: float) -> tuple[float, float]:
-    """Black and white. Floats that are on no usual scale, such as standardised ones, keep theirs."""
+    """Black and white. Values on no usual scale, such as standardised ones, keep theirs."""
     if dtype in (np.uint8, np.uint16):
         return 0.0, float(np.iinfo(dtype).max)
     usual = [white for white in (1.0, 255.0) if low >= 0 and high <= white]

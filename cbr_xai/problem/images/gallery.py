@@ -71,7 +71,7 @@ class Gallery:
         return self._present.setdefault(picture.key, picture)
 
     def keep(self, keys: Iterable[str]) -> None:
-        """Name the reference images."""
+        """Name the images that stay."""
         self._kept = {key: self._present.get(key) for key in keys}
 
     def __getitem__(self, key: str) -> Picture:

@@ -79,7 +79,7 @@ def _is_many(value: Any) -> bool:
 
 def _mask(content: Any, place: str) -> Mask:
     """Above half the largest value is inside, so soft edges and JPEG noise do no harm."""
-    values = as_pixels(content, place)
+    values = as_pixels(content, place, ground="black")
     values = values.max(axis=2) if values.ndim == 3 else values
     inside: Mask = values > max(values.max() / 2, 0)
     return inside

@@ -17,7 +17,8 @@ class Scene:
         self.form, self.names = gallery.form, gallery.regions.names
         self.record, self._gallery = record, Gallery(gallery.form, gallery.regions)
         rows = [record["instance"], *(option["changes"] for option in record["counterfactuals"])]
-        self._held = [self._gallery.add(gallery[str(key)]) for r in rows for key in r.values()]
+        pictures = [self._gallery.add(gallery[str(key)]) for row in rows for key in row.values()]
+        self._gallery.keep(picture.key for picture in pictures)
 
     def pixels(self, changes: Instance) -> Pixels:
         """The image with some regions changed, channels last."""

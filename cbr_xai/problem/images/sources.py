@@ -77,10 +77,13 @@ def sources(data: Any) -> list[Source]:
     ]
 
 
-def as_pixels(content: Any, place: str) -> Pixels:
-    """An array, a tensor, a Pillow image or a file as checked numbers."""
-    opened = _decoded(content, place) if is_path(content) or _is_pillow(content) else content
-    pixels = np.asarray(opened)
+def as_pixels(content: Any, place: str, ground: str = "white") -> Pixels:
+    """An array, a tensor, a Pillow image or a file as checked numbers.
+
+    ``ground`` shows through where a file is transparent.
+    """
+    encoded = is_path(content) or _is_pillow(content)
+    pixels = np.asarray(_decoded(content, place, ground) if encoded else content)
     if pixels.dtype.kind not in "biuf" or pixels.ndim not in (2, 3) or not pixels.size:
         raise RowError(
             f"{place} has shape {pixels.shape} and type {pixels.dtype}. "
@@ -95,8 +98,8 @@ def _is_pillow(value: Any) -> bool:
     return hasattr(value, "getbands")
 
 
-def _decoded(content: Any, place: str) -> Any:
-    """Grey or RGB, as a viewer shows it: turned by its EXIF tag, and laid on white."""
+def _decoded(content: Any, place: str, ground: str) -> Any:
+    """Grey or RGB, as a viewer shows it: turned by its EXIF tag, and laid on the ground."""
     from PIL import Image, ImageOps
 
     try:
@@ -111,5 +114,5 @@ def _decoded(content: Any, place: str) -> Any:
         ) from error
     if image.mode in ("I;16", "I", "F"):
         return image
-    flat = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA"))
     return flat.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
