@@ -1,13 +1,13 @@
 """The one door to the model: coded rows go in, checked outputs come out."""
 
 import time
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 
 from cbr_xai.errors import CbrXaiError, ModelError
 from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.containment import quiet
 from cbr_xai.problem.models.predictor import Predictor
 from cbr_xai.problem.schema import Schema
 
@@ -58,7 +58,7 @@ class Door:
     def direct(self, rows: Matrix) -> Matrix:
         """The outputs of the user's own ``predict``, with no shortcut."""
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with quiet:
                 answer = self.predictor.predict(self.schema.decode(rows))
             outputs = np.asarray(answer, dtype=float)
         except CbrXaiError:

@@ -1,6 +1,5 @@
 """Any supported model as a ``Predictor``."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from os import PathLike
@@ -9,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cbr_xai.errors import ModelError
+from cbr_xai.problem.containment import quiet
 from cbr_xai.problem.models import boosters
 from cbr_xai.problem.models.estimators import adapt_estimator
 from cbr_xai.problem.models.kinds import is_a
@@ -32,7 +32,7 @@ def adapt(
     names takes the sorted values of ``targets``, the target column.
     """
     naming = Naming.of(labels, targets)
-    with warnings.catch_warnings(action="ignore"):
+    with quiet:
         return _adapt(model, sample, naming)
 
 

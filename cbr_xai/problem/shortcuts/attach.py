@@ -1,6 +1,5 @@
 """Gives a door the quickest route to its model's outputs that agrees with the model itself."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.containment import quiet
 from cbr_xai.problem.door import Door
 from cbr_xai.problem.shortcuts.domain import Domain, Survey, survey
 from cbr_xai.problem.shortcuts.kinds import kind
@@ -31,7 +31,7 @@ def attach_shortcut(door: Door) -> None:
     """
     if not kind(door.predictor.source):
         return
-    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+    with quiet, suppress(Exception):
         steps = list(_steps(door.predictor.source))
         if (probes := survey(door)) is None:
             return

@@ -1,6 +1,5 @@
 """The routes from coded rows to outputs, quickest first. One that does not apply raises."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.containment import quiet
 from cbr_xai.problem.door import Door, once_each
 from cbr_xai.problem.schema import Schema
 from cbr_xai.problem.shortcuts.bitmasks import Bitmasks
@@ -145,6 +145,6 @@ def by_own_estimator(plan: Plan) -> Route:
 
 def _users_code(predict: Callable[[Matrix], Matrix], rows: Matrix) -> Matrix | None:
     """Run steps that may be dear or may fail; the door reports a failure when it meets it again."""
-    with warnings.catch_warnings(action="ignore"), suppress(Exception):
+    with quiet, suppress(Exception):
         return once_each(predict, rows)
     return None
