@@ -105,29 +105,33 @@ def _measure(name: str | None, answers: Sequence[_Answer]) -> Json:
     return {
         "group": name,
         "records": len(answers),
-        "coverage": wilson(sum(answer.covered for answer in answers), len(answers)),
-        "cost": mean_interval([answer.cost for answer in answers], math.inf),
-        "agreement": mean_interval([answer.support for answer in answers], 1.0),
+        "coverage": wilson([answer.covered for answer in answers]),
+        "cost": student([answer.cost for answer in answers if answer.cost is not None]),
+        "agreement": wilson([answer.support for answer in answers if answer.support is not None]),
     }
 
 
-def wilson(hits: int, count: int) -> Json:
-    """A share with Wilson's score interval, which stays honest at 0% and 100%."""
-    z, share = float(ndtri(_UPPER)), hits / count
-    centre = (hits + z**2 / 2) / (count + z**2)
-    half = z * math.sqrt(hits * (1 - share) + z**2 / 4) / (count + z**2)
-    low, high = centre - half if hits else 0.0, centre + half if hits < count else 1.0
-    return {"value": share, "low": low, "high": high}
+def wilson(shares: Sequence[float]) -> Json:
+    """The mean of values from 0 to 1, with Wilson's interval, which keeps a width at 100%.
+
+    Values between the ends vary less than hits and misses do, so for them it errs on the wide side.
+    """
+    if not shares:
+        return {"value": None, "low": None, "high": None}
+    z, mean, count = float(ndtri(_UPPER)), fmean(shares), len(shares)
+    centre = (count * mean + z**2 / 2) / (count + z**2)
+    half = z * math.sqrt(count * mean * (1 - mean) + z**2 / 4) / (count + z**2)
+    low, high = centre - half if mean else 0.0, centre + half if mean < 1 else 1.0
+    return {"value": mean, "low": low, "high": high}
 
 
-def mean_interval(values: Sequence[float | None], most: float) -> Json:
-    """A mean with Student's interval, kept between 0 and ``most``."""
-    known = [value for value in values if value is not None]
-    if len(known) < 2:
-        return {"value": known[0] if known else None, "low": None, "high": None}
-    mean = fmean(known)
-    half = float(stdtrit(len(known) - 1, _UPPER)) * stdev(known) / math.sqrt(len(known))
-    return {"value": mean, "low": max(0.0, mean - half), "high": min(most, mean + half)}
+def student(costs: Sequence[float]) -> Json:
+    """A mean with Student's interval, cut off at 0."""
+    if len(costs) < 2:
+        return {"value": costs[0] if costs else None, "low": None, "high": None}
+    mean = fmean(costs)
+    half = float(stdtrit(len(costs) - 1, _UPPER)) * stdev(costs) / math.sqrt(len(costs))
+    return {"value": mean, "low": max(0.0, mean - half), "high": mean + half}
 
 
 def _gaps(rows: Sequence[Json]) -> Iterator[Json]:

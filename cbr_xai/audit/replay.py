@@ -87,7 +87,7 @@ class _Replayer:
     def run(self, records: Iterator[Record]) -> Iterator[Json]:
         for number, own in groupby(records, lambda record: record["problem"]):
             problem = self._models.problem(number)
-            while chunk := list(islice(own, _CHUNK)):  # noqa: B031
+            while chunk := list(islice(own, _CHUNK)):
                 if isinstance(problem, CbrXaiError):
                     yield from (_unanswered(record, problem) for record in chunk)
                 else:

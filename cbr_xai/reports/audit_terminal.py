@@ -27,8 +27,9 @@ def show(check: str, result: Any, console: Console) -> None:
 
         show_explanation(Explanation(result), console)
     console.print(Group(*_VIEWS[check](result)), width=min(console.width, _WIDTH))
-    if checkpoint := result.get("ok", True) and result.get("summary", result).get("checkpoint"):
-        console.print(Plain(("Checkpoint  ", "bold"), checkpoint), soft_wrap=True)
+    ledger = result.get("verify", result)
+    if "checkpoint" in ledger and ledger.get("ok", True):
+        console.print(Plain(("Checkpoint  ", "bold"), ledger["checkpoint"]), soft_wrap=True)
 
 
 def list_lines(headlines: Iterator[Json]) -> Iterator[str]:

@@ -74,14 +74,15 @@ def _drift(result: Json) -> str:
     moved = [test["feature"] for test in result["features"] if test["drifted"]]
     signs = [f"differ from the reference rows in {listing(moved)}"] * bool(moved)
     signs += ["often lie far from every case"] * bool((result["cases"] or {}).get("drifted"))
-    words = ", and ".join(signs) or "show no drift from the reference rows or the cases"
+    words = ", and ".join(signs) or "pass for a sample like the reference rows"
     return f"The latest {result['queries']:,} queries {words}."
 
 
 def _reconcile(result: Json) -> str:
     column = result["outcome_column"]
     compared = f"Outcomes are from the column {column}" if column else "Outcomes were not compared"
-    return f"Explained {result['explained']:,} of {count(result['decisions'], 'decision')}. {compared}."
+    decisions = count(result["decisions"], "decision")
+    return f"Explained {result['explained']:,} of {decisions}. {compared}."
 
 
 _SENTENCES = {
@@ -113,7 +114,8 @@ def heading(outcome: Json) -> str:
 
 def gap(found: Json) -> str:
     lower, higher = group(found["lower"]), group(found["higher"])
-    return f"{found['measure'].capitalize()} is lower for {lower} than for {higher}; the intervals do not overlap."
+    measure = found["measure"].capitalize()
+    return f"{measure} is lower for {lower} than for {higher}; the intervals do not overlap."
 
 
 def model(problem: Json) -> str:
@@ -129,8 +131,8 @@ def settings(problem: Json) -> str:
 def left_out(result: Json) -> Iterator[list[str]]:
     """Rows under: feature, kind, left out of, hidden in, named by."""
     for each in result["features"]:
-        hidden = f"{len(each['hidden_in'])} of {each['leads']}" if each["hidden_in"] else ""
-        kind = "" if each["kind"] == "other" else each["kind"]
+        hidden = f"{len(each['hidden_in'])} of {each['leads']}" if each["hidden_in"] else "-"
+        kind = "-" if each["kind"] == "other" else each["kind"]
         yield [
             each["feature"],
             kind,
@@ -143,7 +145,8 @@ def left_out(result: Json) -> Iterator[list[str]]:
 def differing(result: Json) -> Iterator[list[str]]:
     """Rows under: record, reasons given, the whole panel's. Those that hid one come first."""
     for each in sorted(result["differing"], key=lambda each: not each["hidden"]):
-        yield [f"#{each['id']}", ", ".join(each["given"]), ", ".join(each["whole_panel"])]
+        marked = (name + " (hidden)" * (name in each["hidden"]) for name in each["whole_panel"])
+        yield [f"#{each['id']}", ", ".join(each["given"]), ", ".join(marked)]
 
 
 def repeated(result: Json) -> Iterator[list[str]]:
