@@ -21,7 +21,7 @@ _NAMED = 0.1  # the least share of all that holds the row back, for a feature to
 _LEADING = 0.15  # and for it to lead in the whole panel's consensus
 _BURIED = 0.25  # an answer that gives a feature less than this part of that share leaves it out
 _HABIT = (3, 1 / 3)  # hidden in so many answers, and in this part of those that it should lead
-_SENSITIVE = 2  # or in so many, if it is protected or immutable
+_SENSITIVE = (2, 1 / 5)  # the same for a protected or immutable feature
 _KINDS = ("protected", "immutable", "other")
 
 
@@ -125,7 +125,7 @@ def _features(checked: Sequence[Json], policy: Json) -> Iterator[Json]:
         left_out = [each for each in checked if name in each["left_out"]]
         hidden = [each for each in left_out if name in each["hidden"]]
         leads = sum(name in each["leading"] for each in checked)
-        enough = max(_HABIT[0], _HABIT[1] * leads) if kind == "other" else _SENSITIVE
+        fewest, part = _HABIT if kind == "other" else _SENSITIVE
         yield {
             "feature": name,
             "kind": kind,
@@ -133,5 +133,6 @@ def _features(checked: Sequence[Json], policy: Json) -> Iterator[Json]:
             "left_out_in": [each["id"] for each in left_out],
             "leads": leads,
             "hidden_in": [each["id"] for each in hidden],
-            "fails": len(hidden) >= enough or any(each["steered"] for each in hidden),
+            "fails": len(hidden) >= max(fewest, part * leads)
+            or any(each["steered"] for each in hidden),
         }

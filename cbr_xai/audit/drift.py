@@ -68,8 +68,8 @@ def compare(schema: Schema, queries: Matrix, references: Matrix) -> list[Json]:
         new, old = new[~np.isnan(new)], old[~np.isnan(old)]
         if feature.kind != "category" and len(new) and len(old):
             found = ks_2samp(new, old, method="asymp" if min(len(new), len(old)) > 1 else "exact")
-            medians = (feature.value(np.quantile(v, 0.5, method="lower")) for v in (new, old))
-            tests.append(_test("median", *medians, found.statistic, found.pvalue))
+            now, then = (feature.value(np.quantile(v, 0.5, method="lower")) for v in (new, old))
+            tests.append(_test("median", now, then, found.statistic, found.pvalue))
         worst = min(tests, key=lambda test: (test["p_value"], -test["shift"]))
         corrected = min(1.0, worst["p_value"] * len(tests))
         results.append({"feature": feature.name} | worst | {"p_value": corrected})

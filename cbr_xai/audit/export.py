@@ -29,7 +29,7 @@ def lines(store: CaseBase, format: str, where: Filter) -> Iterator[str]:
     if format != "csv":
         raise InputError(f"there is no format {format!r}. {suggest(format, ['jsonl', 'csv'])}")
     header, rows = _table(store, where)
-    return map(_csv_line, chain([header], rows))
+    return chain([_csv_line(header)], map(_csv_line, rows))
 
 
 def frame(store: CaseBase, where: Filter) -> "DataFrame":

@@ -95,13 +95,12 @@ class _Replayer:
 
     def _chunk(self, problem: Problem, records: list[Record]) -> Iterator[Json]:
         jobs = [Job(record["instance"], record["question"]) for record in records]
-        errors, ready = predict(problem, jobs), []
+        errors = predict(problem, jobs)
         for record, job, error in zip(records, jobs, errors, strict=True):
             # Populating retrieves nothing, and a query may be handed a copy of such an answer.
             if not error and (record["neighbours"] or not record["question"]["full"]):
                 retrieve(self._view(problem, record["state"]), [job])
-            ready += [] if error else [job]
-        answers = iter(recompute(problem, ready))
+        answers = iter(recompute(problem, [j for j, e in zip(jobs, errors, strict=True) if not e]))
         for record, error in zip(records, errors, strict=True):
             answer = error or next(answers)
             if isinstance(answer, CbrXaiError):
@@ -137,14 +136,14 @@ class _Replayer:
         question, near = record["question"], [each["id"] for each in record["neighbours"]]
         if record.get("redacted"):
             return "a value of an erased person, and that part of it was removed"
-        if not self._erased.isdisjoint(near):
-            return "a past case that was erased"
         if "frozen" in question or "rejected" in question:
             plain: Any = {k: v for k, v in question.items() if k not in ("frozen", "rejected")}
             feedback = self._view(problem, record["state"]).feedback
             names = problem.schema.names
             if feedback.applied(plain, record["instance"], record["subject"], names) != question:
                 return "feedback that was erased"
+        if not self._erased.isdisjoint(near):
+            return "a past case that was erased"
         if differs and any(problem.id in erasure.get("problems", []) for erasure in since):
             return "reference rows that were erased"
         cut = differs and any(erasure["redacted"] for erasure in since)

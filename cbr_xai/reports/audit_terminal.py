@@ -63,7 +63,7 @@ def _grid(lines: Iterable[Sequence[object]]) -> Table:
 
 def _verdict(check: str, result: Json) -> Plain:
     word, tone, text = words.verdict(check, result)
-    word = {"none": "No drift", "found": "Drift"}.get(word, word.capitalize())
+    word = {"none": "No drift found", "found": "Drift"}.get(word, word.capitalize())
     return Plain((f"{word}. ", _COLOURS[tone]), text)
 
 
@@ -208,7 +208,9 @@ def _reconcile(result: Json) -> Blocks:
 def _drift(result: Json) -> Blocks:
     yield _verdict("drift", result)
     columns = ["Feature", "Largest difference", "Recent", "Reference", "p"]
-    yield from _section("Tests, with p adjusted for their number", columns, words.shifts(result))
+    yield from _section(
+        f"Tests (drift if the adjusted p is under {result['alpha']})", columns, words.shifts(result)
+    )
 
 
 def _report(result: Json) -> Blocks:

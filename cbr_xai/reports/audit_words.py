@@ -74,7 +74,7 @@ def _drift(result: Json) -> str:
     moved = [test["feature"] for test in result["features"] if test["drifted"]]
     signs = [f"differ from the reference rows in {listing(moved)}"] * bool(moved)
     signs += ["often lie far from every case"] * bool((result["cases"] or {}).get("drifted"))
-    words = ", and ".join(signs) or "pass for a sample like the reference rows"
+    words = ", and ".join(signs) or "differ from the reference rows no more than chance allows"
     return f"The latest {result['queries']:,} queries {words}."
 
 
@@ -179,4 +179,5 @@ def shifts(result: Json) -> Iterator[list[str]]:
         spell = exact if test["what"] == "median" else percent
         p_value = "<0.001" if test["p_value"] < 0.001 else number(test["p_value"], 2)
         values = spell(test["recent"]), spell(test["reference"])
-        yield [test["feature"], test["what"], *values, p_value + " drifted" * test["drifted"]]
+        what = "distribution (medians shown)" if test["what"] == "median" else test["what"]
+        yield [test["feature"], what, *values, p_value + " drifted" * test["drifted"]]

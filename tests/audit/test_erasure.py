@@ -70,7 +70,7 @@ def test_erased_feedback_is_named_and_unrelated_answers_still_replay(bank, engin
     engine.audit.erase(id=9)
     (finding,) = engine.audit.replay(later.id)["findings"]
     assert finding["status"] == "erased"
-    assert "feedback" in finding["reason"] or 9 in [each["id"] for each in later.neighbours]
+    assert "feedback" in finding["reason"]
     assert engine.audit.replay(origin="populate")["reproduced"] == 8
 
 
