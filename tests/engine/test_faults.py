@@ -58,7 +58,7 @@ def work_and_tell(location, pipe):
 
 
 def kill_again_and_again(location):
-    rng, killed = random.Random(0), 0
+    rng = random.Random(0)
     for attempt in itertools.count():
         reader, writer = os.pipe()
         child = in_child(work_and_tell, location, writer)
@@ -72,9 +72,8 @@ def kill_again_and_again(location):
         assert code in (0, -signal.SIGKILL)
         assert len(stored(location)) >= max(int(word[1:]) for word in told.split())
         if code == 0:
-            assert killed
+            assert attempt
             return
-        killed += 1
 
 
 def test_kills_at_random_moments_lose_nothing_and_the_work_resumes(cases, populated, tmp_path):

@@ -9,7 +9,7 @@ def test_every_promise_names_tests_that_exist():
     promises = re.findall(r"(?m)^\| (?!Promise \|).*", page)
     assert promises
     for promise in promises:
-        named = re.findall(r"`(\S+)::(\S+)`", promise)
+        named = re.findall(r"`([^`]+)::([^`]+)`", promise)
         assert named, promise
         for file, name in named:
             assert f"\ndef {name}(" in (TESTS / file).read_text(), name

@@ -39,6 +39,7 @@ class Watched:
     def __call__(self, rows):
         if os.getpid() == self.caller:
             if self.patient and not self.notes("busy"):
+                until(lambda: self.notes("arrived") or not our_workers())
                 time.sleep(0.05)
             return lender(rows)
         if self.fault == "differs":
