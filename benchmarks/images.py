@@ -130,8 +130,8 @@ def resnet() -> None:
         [
             name,
             f"{answer.prediction['outcome']}, {answer.prediction['score']:.2f}",
-            *([reason["feature"] for reason in answer.reasons[:1]] or ["none"]),
-            *([len(option["changes"]) for option in answer.counterfactuals[:1]] or ["none"]),
+            answer.reasons[0]["feature"] if answer.reasons else "none",
+            len(answer.counterfactuals[0]["changes"]) if answer.counterfactuals else "none",
             answer.cost["model_rows"],
         ]
         for name, answer in zip(ASKED, answers, strict=False)

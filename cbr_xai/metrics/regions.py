@@ -1,7 +1,7 @@
 """How far two maps of an image agree: pixel by pixel, region by region, and by chance."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,9 +59,8 @@ def _scores(a: Vector, b: Vector) -> Scores:
 
 
 def _stacked(masks: Masks) -> Mask:
-    return flags(
-        list(masks.values()) if isinstance(masks, Mapping) else masks, "masks", ("r", "h", "w")
-    )
+    listed: Any = list(masks.values()) if isinstance(masks, Mapping) else masks
+    return flags(listed, "masks", ("r", "h", "w"))
 
 
 def _magnitudes(values: ArrayLike, regions: Mask, name: str) -> Matrix:

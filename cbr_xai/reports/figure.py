@@ -45,7 +45,8 @@ def attribution_figure(record: Record, scene: Scene | None = None) -> Figure:
     height = 2.2 + 0.33 * len(labels)
     figure = NotebookFigure(figsize=(9, height + (_PICTURES if scene else 0)), layout="constrained")
     if scene:
-        above, below = figure.subfigures(2, height_ratios=[_PICTURES, height - 1])
+        places = figure.add_gridspec(2, height_ratios=[_PICTURES, height - 1])
+        above, below = figure.add_subfigure(places[0]), figure.add_subfigure(places[1])
         _pictures(above, scene)
     axes = (below if scene else figure).subplots()
     axes.barh(range(len(labels)), values, 0.65, color=[_UP if v > 0 else _DOWN for v in values])

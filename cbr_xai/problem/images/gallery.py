@@ -117,7 +117,7 @@ def _transplant(image: Pixels, inside: Pixels, donor: Picture, region: int) -> N
     places, theirs = np.nonzero(inside), np.nonzero(donor.layout == region)
     if len(places[0]) and len(theirs[0]):
         theirs = tuple(
-            stretched(np.ptp(own) + 1, other.min(), other.max() + 1)[own - own.min()]
+            stretched(int(np.ptp(own)) + 1, other.min(), other.max() + 1)[own - own.min()]
             for own, other in zip(places, theirs, strict=True)
         )
     else:

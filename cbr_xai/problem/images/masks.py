@@ -16,7 +16,7 @@ class Masks:
     """Each region's mask is one for all images, or a list, array or folder with one per image."""
 
     def __init__(self, regions: Any, count: int) -> None:
-        given = _folder(Path(regions)) if is_path(regions) else regions
+        given: Any = _folder(Path(regions)) if is_path(regions) else regions
         if not isinstance(given, Mapping) or not given:
             raise InputError(
                 'regions must be "grid", "superpixels", a mapping from names to masks, or a '
@@ -25,6 +25,7 @@ class Masks:
         self.shared: dict[str, Mask] = {}
         self.own: dict[str, Any] = {}
         self.names = [str(name) for name in given]
+        value: Any
         for name, value in zip(self.names, given.values(), strict=True):
             if not _is_many(value):
                 self.shared[name] = _mask(value, f"the mask of {name!r}")

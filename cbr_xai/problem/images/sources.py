@@ -29,7 +29,7 @@ class Source:
 
     @property
     def channels_first(self) -> bool:
-        shape = getattr(self.content, "shape", ())
+        shape = list(getattr(self.content, "shape", ()))
         return len(shape) == 3 and shape[0] <= MOST_CHANNELS < shape[2]
 
     def pixels(self) -> Pixels:
@@ -50,7 +50,7 @@ def holds_images(data: Any) -> bool:
     if isinstance(data, list | tuple) and data:
         return is_path(data[0]) or _is_pillow(data[0]) or getattr(data[0], "ndim", 0) > 1
     if is_path(data):
-        return Path(data).is_dir() or Path(data).suffix.lower() in SUFFIXES
+        return Path(data).suffix.lower() in SUFFIXES or bool(image_files(Path(data)))
     return getattr(data, "ndim", 0) > 2
 
 
