@@ -230,7 +230,7 @@ class Engine:
     ) -> update.Updated:
         """Register a new model, table, policy, cut-off or settings, and re-check the cases."""
         view = self._workspace.view(with_model=model is None)
-        given = {
+        given: dict[str, Any] = {
             "policy": None if policy is None else register.as_policy(policy),
             "threshold": threshold,
             "labels": labels,

@@ -30,17 +30,19 @@ def demo(
 
     No existing case base is touched.
     """
+    from cbr_xai.store.casebase import CaseBase
+    from cbr_xai.store.location import is_url
+
+    if casebase:
+        CaseBase.ensure_absent(casebase)
     output.tell("1. Training a model on the German credit table (Hans Hofmann, 1994, CC BY 4.0)")
     from cbr_xai.data.credit import POLICY, TARGET, credit_example
     from cbr_xai.engine import Engine
     from cbr_xai.reports.overview import verification_text
     from cbr_xai.reports.terminal import show_explanation
-    from cbr_xai.store.casebase import CaseBase
-    from cbr_xai.store.location import is_url
 
     with TemporaryDirectory(prefix="cbr-xai-demo-") as temporary, output.prints_aside():
         place = casebase or temporary
-        CaseBase.ensure_absent(place)
         model, training, applicant = credit_example()
         folder = Path(casebase).expanduser() if casebase and not is_url(casebase) else None
         if folder:

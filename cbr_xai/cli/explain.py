@@ -19,7 +19,7 @@ def explain(
     rows: Annotated[
         str | None,
         Argument(
-            metavar="[ROWS]", help="A table of rows (- for stdin), an image, or a folder of images."
+            metavar="ROWS", help="A table of rows (- for stdin), an image, or a folder of images."
         ),
     ] = None,
     values: Annotated[

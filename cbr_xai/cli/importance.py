@@ -33,7 +33,6 @@ def importance(
     model: Model = None,
 ) -> None:
     """Rank the features of the model as a whole."""
-    from cbr_xai.reports.files import write_private
     from cbr_xai.reports.importance import importance_page, show_importance
 
     with opened(casebase, model) as engine:
@@ -47,5 +46,4 @@ def importance(
     if use_regions:
         output.tell("Rows are now explained against their own region.")
     if html:
-        write_private(html, importance_page(result))
-        output.tell(f"Wrote {html}.")
+        output.save(html, importance_page(result))

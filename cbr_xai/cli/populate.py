@@ -14,7 +14,7 @@ _ERRORS_SHOWN = 20
 def populate(
     data: Annotated[
         str | None,
-        Argument(metavar="[DATA]", help="Rows to choose from. Default: the table given to init."),
+        Argument(metavar="DATA", help="Rows to choose from. Default: the table given to init."),
     ] = None,
     count: Annotated[int, Option(metavar="N", help="How many cases to make sure of.")] = 200,
     regions: options.Masks = None,

@@ -41,11 +41,11 @@ def _bar(title: str, start: int) -> Iterator[Report]:
 
 
 def _log(title: str) -> Report:
-    due = 0.0
+    due = time.monotonic() + _LOG_SECONDS
 
     def show(done: int, total: int) -> None:
         nonlocal due
-        if time.monotonic() >= due:
+        if done == total or time.monotonic() >= due:
             tell(f"{title}: {done:,} of {total:,}")
             due = time.monotonic() + _LOG_SECONDS
 

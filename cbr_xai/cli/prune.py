@@ -31,3 +31,8 @@ def prune(
             f"Kept {result.after:,} of {count(result.before, 'case')}, covering "
             f"{percent(result.coverage)} of them. Every record is still in the ledger."
         )
+    if keep is not None and result.after > keep:
+        output.tell(
+            "Accepted cases always stay, and so do as many of each outcome as the setting "
+            "'neighbours' asks for."
+        )

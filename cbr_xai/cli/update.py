@@ -10,7 +10,7 @@ from cbr_xai.cli import choices, options, output
 
 def update(
     data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="A new reference table; - for stdin.")
+        str | None, Argument(metavar="DATA", help="A new reference table; - for stdin.")
     ] = None,
     model: Annotated[
         str | None, Option(metavar="FILE", help="The new model's file, or module:function.")

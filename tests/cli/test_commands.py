@@ -56,7 +56,7 @@ def test_a_regression_takes_an_interval(cli):
 def test_populate_adds_nothing_twice(cli):
     result = cli("populate", "--count", 10)
     assert result.stdout == "Added 2 cases (8 already there). The case base holds 10 cases.\n"
-    assert "8 of 10" in result.stderr
+    assert "10 of 10" in result.stderr
     assert cli.json("populate", "--count", 10)[0]["added"] == 0
 
 
@@ -132,9 +132,13 @@ def test_feedback_rules_out_a_change(cli):
 
 def test_rejecting_and_pruning_leave_the_records(cli):
     cli("feedback", 1, "--reject", "--note", "wrong")
-    assert "of 7 cases" in cli("prune", "--keep", 3).stdout
+    result = cli("prune", "--keep", 3)
+    assert "Kept 7 of 7 cases" in result.stdout
+    assert "neighbours" in result.stderr
+    cli("update", "--setting", "neighbours=1")
+    assert "Kept 3 of" in cli("prune", "--keep", 3).stdout
     with CaseBase.open("casebase") as store:
-        assert len(store.members(1)) < 7
+        assert len(store.members(2)) == 3
         assert store.count() == 8
 
 
