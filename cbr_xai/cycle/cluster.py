@@ -1,17 +1,18 @@
 """Solving chunks on a Dask cluster. Its workers compute; only the caller reads and writes."""
 
 import time
-import warnings
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
 from copy import copy
+from itertools import islice
 from typing import Any
 
 from cbr_xai.cycle.draft import Job
 from cbr_xai.cycle.parcel import Parcel, Solved
 from cbr_xai.errors import ClusterError, require
+from cbr_xai.problem.containment import quiet
 from cbr_xai.problem.problem import Problem
 
 CONNECT_SECONDS = 4
@@ -34,19 +35,18 @@ def solve_on_cluster(
         ) from error
     with closing(client):
         # A task's result, unlike scattered data, can be made again after every worker is lost.
-        with warnings.catch_warnings(action="ignore"):  # that the task is large
+        with quiet:  # that the task is large
             shared = client.submit(copy, parcel, pure=False)
         window, threads = deque[Any](), 0
+        lost = (distributed.KilledWorker, distributed.client.ClosedClientError, CancelledError)
         while True:
-            while (
-                len(window) < _AHEAD * max(1, threads) and (jobs := next(chunks, None)) is not None
-            ):
-                window.append(client.submit(Parcel.solve, shared, jobs, pure=False))
-            if not window:
+            fresh = list(islice(chunks, max(0, _AHEAD * max(1, threads) - len(window))))
+            if not fresh and not window:
                 return
             try:
+                window += (client.submit(Parcel.solve, shared, jobs, pure=False) for jobs in fresh)
                 solved, threads = _wait(client, window.popleft())
-            except (OSError, RuntimeError, CancelledError, distributed.KilledWorker) as error:
+            except (OSError, RuntimeError, *lost) as error:
                 raise ClusterError(
                     f"the Dask cluster at {address!r} stopped working ({error}). "
                     "The answers so far are stored; run it again to carry on."

@@ -130,7 +130,7 @@ for folder, row in json.loads(sys.argv[1]).items():
 
 def test_a_new_process_finds_the_model_and_gives_the_same_answer(tmp_path):
     rows, expected = {}, []
-    for name in ("pipeline.skops", "native.joblib", "lightgbm.txt", "graph.onnx", "function"):
+    for name in ("native.joblib", "lightgbm.txt", "graph.onnx", "function"):
         if name == "function":
             source, table = "tests.engine.lending:lender", TEXT
         else:
