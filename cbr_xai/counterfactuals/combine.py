@@ -49,7 +49,7 @@ def _beam(moves: Moves, all_costs: Matrix, usable: Indices, each: int) -> list[I
 
 
 def _rows(moves: Moves, picks: Indices) -> Matrix:
-    rows = np.tile(moves.base, (len(picks), 1))
+    rows = moves.base[None].repeat(len(picks), axis=0)
     rows[np.arange(len(picks))[:, None], moves.features[picks]] = moves.values[picks]
     return rows
 

@@ -1,11 +1,13 @@
 """Polishing: drop, shrink, trade and swap changes for as long as that lowers the price."""
 
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import permutations
 
 import numpy as np
 
 from cbr_xai.counterfactuals.pool import PER_CHANGE, Pool
+from cbr_xai.counterfactuals.shortlist import distinct
 from cbr_xai.counterfactuals.sweep import Moves
 from cbr_xai.problem.arrays import Indices, Matrix, Vector
 from cbr_xai.problem.distance import differs
@@ -19,25 +21,31 @@ _TRADES += [(0.5, 1.15), (0.5, 1.5), (0.5, 2.2), (0.8, 1.1), (0.8, 1.3)]
 _PAIRED = 5  # with more changes than this, each is traded against all the others at once
 _SWAPS = 12
 _PARTS = 2
+_WORTHWHILE = 1e-3  # the least fall in price that is worth a model row
 
 
-def polish(pool: Pool, seeds: Indices, moves: Moves | None, fine: bool, budget: int) -> Task[None]:
-    """One round. The first seed gets ``budget`` model rows, and each other one a third of that."""
-    query = pool.query
-    groups = [_variants(pool, seed, moves, fine) for seed in seeds]
+def polish(
+    pool: Pool, seeds: Mapping[int, bool], moves: Moves | None, budgets: Sequence[int]
+) -> Task[None]:
+    """One round. ``seeds`` says for each candidate whether to try fine steps or coarse ones."""
+    query, places = pool.query, np.array(list(seeds))
+    groups = [_variants(pool, seed, None if fine else moves, fine) for seed, fine in seeds.items()]
     owners = np.repeat(np.arange(len(seeds)), list(map(len, groups)))
-    rows = np.concatenate(groups)
+    rows = np.concatenate([pool.rows[places], *groups])
     prices = pool.price(pool.measure(rows), differs(query.x, rows))
-    better = prices < pool.price(pool.distance[seeds], pool.changed[seeds])[owners]
+    better = prices[len(seeds) :] < prices[owners] - _WORTHWHILE
     kept = []
-    for number in range(len(seeds)):
-        own, room = np.flatnonzero(better & (owners == number)), budget // (3 if number else 1)
+    for number, room in enumerate(budgets):
+        own = np.flatnonzero(better & (owners == number))
         if len(own) > room:  # the plain drops and shrinks come first, and matter most
-            rest = np.linspace(room // 2, len(own) - 1, room - room // 2).astype(np.intp)
-            own = np.append(own[: room // 2], own[rest])
+            head, tail = room // 2, room - room // 2
+            own = np.append(own[:head], own[head + np.arange(tail) * (len(own) - head) // tail])
         kept.append(own)
     chosen = np.concatenate(kept)
-    yield from pool.offer(rows[chosen], [pool.methods[seed] for seed in seeds[owners[chosen]]])
+    rows = query.limits.project(rows[len(seeds) + chosen])
+    fresh = distinct(np.concatenate([pool.rows[places], rows]))[len(seeds) :] - len(seeds)
+    methods = [pool.methods[seed] for seed in places[owners[chosen[fresh]]].tolist()]
+    yield from pool.offer(rows[fresh], methods)
 
 
 def partial_rows(pool: Pool, seeds: Indices) -> Matrix:
@@ -68,10 +76,12 @@ def _rescaled(pool: Pool, row: Vector, changed: Indices, factors: Matrix) -> Mat
     """The row with each change multiplied. A category or a filled blank is kept or dropped."""
     query = pool.query
     before, after = query.x[changed], row[changed]
-    limits = query.limits.low[changed], query.limits.high[changed]
+    low, high = query.limits.low[changed], query.limits.high[changed]
     whole = query.schema.categorical[changed] | np.isnan(before)
-    cells = np.where(whole, after, np.clip(before + factors * (after - before), *limits))
-    rows = np.tile(query.x, (len(factors), 1))
+    cells = np.where(
+        whole, after, np.minimum(np.maximum(before + factors * (after - before), low), high)
+    )
+    rows = query.x[None].repeat(len(factors), axis=0)
     rows[:, changed] = np.where(factors > 0, cells, before)
     return rows
 

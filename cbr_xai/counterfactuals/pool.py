@@ -1,39 +1,38 @@
 """The pool: the one way in for every candidate, and the one price that ranks them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cbr_xai.metrics.support import support
+from cbr_xai.counterfactuals.shortlist import firsts
+from cbr_xai.metrics.support import supporter
 from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.distance import differs
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 
-# Prices, as multiples of a typical counterfactual's distance.
-PER_CHANGE = 0.35
-UNSUPPORTED = 1.0
-UNSTABLE = 3.0
+# Prices, as multiples of the nearest candidate's distance.
+PER_CHANGE = 0.25
+UNSUPPORTED = 2.0
+UNSTABLE = 4.0
 _LEAST_SCALE = 0.02
 _SHORTLIST = 24  # feature sets that compete to be an option
 
 
 class Pool:
-    """The candidates that obey the policy and that the model has confirmed, exactly as they are.
+    """The candidates that obey the policy and that the model has confirmed, exactly as they are."""
 
-    ``typical`` is the distance of similar cases' counterfactuals, where there are any.
-    """
-
-    def __init__(self, query: Query, typical: float | None = None) -> None:
-        self.query, self.typical = query, typical
+    def __init__(self, query: Query) -> None:
+        self.query = query
         self.rows: Matrix = np.empty((0, len(query.x)))
         self.outputs: Matrix = np.empty((0, len(query.output)))
         self.changed: Mask = np.empty(self.rows.shape, dtype=bool)
         self.distance: Vector = np.empty(0)
         self.stability: Vector = np.empty(0)  # NaN until tested
         self.methods: list[str] = []
-        self.attribution: Vector | None = None
+        self.scale = 1.0  # the distance that has a price of 1: that of the nearest candidate
+        self.support: Callable[[Mask], Vector] = lambda changed: np.ones(len(changed))
         self.rejected: list[Mask] = []  # sets of changes that a person turned down
         self.discarded: Counter[str] = Counter()
         # The candidate that fell least short of the goal, to search on from.
@@ -76,22 +75,15 @@ class Pool:
         self.distance = np.concatenate([self.distance, self.measure(rows)])
         self.stability = np.concatenate([self.stability, np.full(len(rows), np.nan)])
         self.methods += methods
+        self.scale = max(float(self.distance.min()), _LEAST_SCALE)
 
     def measure(self, rows: Matrix) -> Vector:
         """Distances from the row, weighted by the policy's costs."""
         return self.query.schema.gaps(self.query.x, rows) @ self.query.limits.cost
 
-    @property
-    def scale(self) -> float:
-        """The distance that has a price of 1."""
-        own = float(self.distance.min()) if len(self) else self.typical or 1.0
-        return max(own if self.typical is None else (own + self.typical) / 2, _LEAST_SCALE)
-
-    def support(self, changed: Mask) -> Vector:
-        """How far the attribution backs each set of changes; 1 until there is an attribution."""
-        if self.attribution is None:
-            return np.ones(len(changed))
-        return np.asarray(support(self.attribution, changed, self.query.limits.free))
+    def heed(self, attribution: Vector) -> None:
+        """From now on, changes that this attribution does not back cost more."""
+        self.support = supporter(attribution, self.query.limits.free)
 
     def price(self, distance: Vector, changed: Mask) -> Vector:
         """What a candidate asks of a person, and how far it strays from the reasons."""
@@ -109,9 +101,7 @@ class Pool:
         order = order[np.isfinite(prices[order])]
         if count == 1 or not len(order):
             return order[:1]
-        sets = np.packbits(self.changed[order], axis=1)
-        firsts = np.unique(sets.view(f"V{sets.shape[1]}").ravel(), return_index=True)[1]
-        listed = order[np.sort(firsts)[:_SHORTLIST]]
+        listed = order[firsts(self.changed[order])[:_SHORTLIST]]
         changed = self.changed[listed].astype(float)
         shared, sizes = changed @ changed.T, changed.sum(axis=1)
         overlap = shared / (sizes + sizes[:, None] - shared)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.query import Query
 
 RESULTS = 5
@@ -21,10 +21,14 @@ def effort(query: Query, rows: Matrix) -> Vector:
 
 def distinct(rows: Matrix) -> Indices:
     """Where each different row first stands, in order. Missing values equal each other."""
-    first: dict[bytes, int] = {}
-    for place, row in enumerate(np.where(np.isnan(rows), np.inf, rows + 0.0)):
-        first.setdefault(row.tobytes(), place)
-    return np.array(list(first.values()), dtype=np.intp)
+    return firsts(np.where(np.isnan(rows), np.inf, rows + 0.0))
+
+
+def firsts(rows: Matrix | Mask) -> Indices:
+    """The same, for rows that are equal only if their bytes are."""
+    keys = np.ascontiguousarray(rows[::-1]).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    places = dict(zip(keys.tolist(), range(len(rows) - 1, -1, -1), strict=True))
+    return np.array(sorted(places.values()), dtype=np.intp)
 
 
 def shortlist(query: Query, rows: Matrix, count: int = RESULTS) -> Matrix:

@@ -10,6 +10,7 @@ from cbr_xai.counterfactuals.combine import combine
 from cbr_xai.counterfactuals.pool import Pool
 from cbr_xai.counterfactuals.regions import fewest_regions
 from cbr_xai.counterfactuals.reused import reused
+from cbr_xai.counterfactuals.shortlist import distinct
 from cbr_xai.counterfactuals.sweep import Moves, sweep
 from cbr_xai.cycle import panel
 from cbr_xai.cycle.case import Case
@@ -25,14 +26,14 @@ class Advice:
 
     def __init__(self, query: Query, cases: Sequence[Case]) -> None:
         self.query, self.cases = query, cases
-        distances = [case.distance for case in cases if case.distance is not None]
-        self.pool = Pool(query, sum(distances) / len(distances) if distances else None)
+        self.pool = Pool(query)
         self.needed = not query.goal.reached(query.output[None])[0]
         self.names = (
             panel.names(query, "generators") if self.needed and query.limits.free.any() else ()
         )
         self.ran: dict[str, str | None] = {}  # generator -> why it failed
         self.moves: Moves | None = None
+        self.polished: dict[int, bool] = {}  # candidate -> whether its last polish was a fine one
         self.front: Matrix = np.empty((0, len(query.x)))
         self.options: Indices = np.empty(0, dtype=np.intp)
 
@@ -59,19 +60,20 @@ class Advice:
             befores = np.repeat([case.x for case in cases], sizes, axis=0)
             afters = np.concatenate([case.options for case in cases])
             turns = np.repeat([case.sign * self.query.goal.sign for case in cases], sizes)
-            yield from self.pool.offer(reused(self.query, befores, afters, turns), "reused")
+            rows = self.query.limits.project(reused(self.query, befores, afters, turns))
+            yield from self.pool.offer(rows[distinct(rows)], "reused")
 
     def combine(self, each: int = 3) -> Task[None]:
         if self.moves and "search" in self.names:
             yield from self.pool.offer(combine(self.pool, self.moves, each=each), "search")
 
-    def guide(self, attribution: Vector) -> Task[None]:
+    def guide(self, attribution: Vector, each: int = 2) -> Task[None]:
         """Candidates that change only the features which the reasons name."""
         if self.moves and "guided" in self.names:
             self.ran["guided"] = None
             gains = attribution * self.query.limits.free
             among = (gains > 0) & (gains >= np.sort(gains)[-_GUIDING:][0])
-            yield from self.pool.offer(combine(self.pool, self.moves, among, each=2), "guided")
+            yield from self.pool.offer(combine(self.pool, self.moves, among, each), "guided")
 
     def explore(self, starts: Iterable[tuple[Vector, Vector]]) -> Task[Any]:
         """Sweep and combine from other rows than the query's, where features interact otherwise."""

@@ -20,7 +20,6 @@ class Case:
     sign: float  # of its goal; a regression's advice is turned round for the opposite goal
     options: Matrix  # its counterfactuals, best first
     changed: Mask  # by the first of them
-    distance: float | None  # of the first of them
     explainers: dict[str, int]  # where each explainer that ran stands in the next two
     values: Matrix  # L1-normalised, turned towards the case's outcome
     results: Matrix
@@ -52,7 +51,6 @@ def case_from(problem: Problem, record: Record, infeasible: Collection[str] = ()
         sign=sign,
         options=rows[1:],
         changed=np.array([name in first for name in schema.names]),
-        distance=options[0]["distance"] if options else None,
         explainers={result["name"]: place for place, result in enumerate(ran)},
         values=sign * normalise([*values, [0.0] * len(schema)]),
         results=np.array([*results, [None] * 4], dtype=float),

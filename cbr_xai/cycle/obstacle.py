@@ -16,7 +16,7 @@ def obstacle(advice: Advice) -> Task[str]:
         yield from gather([free.combine(), free.generate(["unlike"], query.x)])
         pool = free.pool
         for _ in range(3 if len(pool) else 0):
-            yield from polish(pool, pool.options(pool.prices(), 1), free.moves, False, 120)
+            yield from polish(pool, {int(pool.prices().argmin()): False}, free.moves, [120])
         if rules := query.limits.broken(pool.rows[pool.options(pool.prices(), 1)]):
             return (
                 f"No allowed change was found that gives {wanted}. "

@@ -7,7 +7,7 @@ from cbr_xai.cycle.draft import Draft
 from cbr_xai.cycle.robustness import measure_robustness
 from cbr_xai.problem.tasks import Task, gather
 
-HOPES = 1
+HOPES = 3
 
 
 def reuse(draft: Draft) -> Task[None]:
@@ -21,7 +21,7 @@ def reuse(draft: Draft) -> Task[None]:
     draft.taught = draft.far or not draft.experience.usable.any()
     yield from draft.advice.open()
     yield from (_whole_panel if draft.whole else _chosen_few)(draft)
-    draft.advice.pool.attribution = draft.reasons.values
+    draft.advice.pool.heed(draft.reasons.values)
     draft.pick = next(iter(draft.advice.bases().tolist()), None)
 
 
@@ -42,7 +42,8 @@ def _chosen_few(draft: Draft) -> Task[None]:
     plain = [name for name in named if name not in panel.META]
     values = reasons.values
     yield from gather([reasons.judge(), advice.guide(values), advice.generate(plain, values)])
-    yield from advice.generate(named, reasons.values)
+    if len(plain) < len(named):
+        yield from advice.generate(named, reasons.values)
 
 
 def _whole_panel(draft: Draft) -> Task[None]:
@@ -52,6 +53,6 @@ def _whole_panel(draft: Draft) -> Task[None]:
     plain = [name for name in advice.names if name not in panel.META]
     yield from gather([measure_robustness(reasons), advice.generate(plain, reasons.values)])
     yield from reasons.judge()
-    pool.attribution = reasons.values
+    pool.heed(reasons.values)
     yield from advice.guide(reasons.values)
     yield from advice.generate(panel.META, np.zeros(0))

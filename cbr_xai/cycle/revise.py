@@ -14,13 +14,13 @@ from cbr_xai.problem.tasks import Task, gather
 LEAST_STABILITY = 0.9
 LEAST_SUPPORT = 0.3
 LEAST_FAITHFULNESS = 0.85  # of the best explainer that ran
-QUICK = (False, False, True)  # rounds of polishing; True is a fine one
+QUICK = 3  # rounds of polishing
 QUICK_ROWS = 90
-_DEEP = (False, False, True, True)
+_DEEP = 5
 _DEEP_ROWS = 240
 _CLIMBS = 4
-_WIDER = ("unlike", "nice", "discern")
-_LAST_RESORT = ("nice-proximity", "smyth-keane", "wachter")
+_WIDER = ("nice", "discern")
+_LAST_RESORT = ("unlike", "nice-proximity", "smyth-keane", "wachter")
 _LESSON = 0.1  # the fall in price that makes a widened answer worth keeping as a case
 
 
@@ -36,16 +36,23 @@ def revise(draft: Draft) -> Task[None]:
         draft.obstacle = yield from obstacle(advice)
 
 
-def _refine(advice: Advice, pick: int | None, rounds: tuple[bool, ...], rows: int) -> Task[None]:
+def _refine(advice: Advice, pick: int | None, rounds: int, rows: int) -> Task[None]:
     """Polish the leading options and MCF's pick, then keep the options that prove stable."""
     pool = advice.pool
     if not len(pool):
         return
-    for number, fine in enumerate(rounds):
-        seeds = pool.options(pool.prices(), 3)
-        if number == 0 and pick is not None and pick not in seeds:
-            seeds = np.append(seeds, pick)
-        yield from polish(pool, seeds, advice.moves, fine, rows)
+    for number in range(rounds):
+        seeds = pool.options(pool.prices(), 3).tolist()
+        seeds += [pick] if number == 0 and pick is not None and pick not in seeds else []
+        # A seed that survived a coarse round gets a fine one; one that survived that is done.
+        last = number == rounds - 1
+        grains = {s: last or s in advice.polished for s in seeds if not advice.polished.get(s)}
+        if not grains:
+            break
+        advice.polished |= grains
+        yield from polish(
+            pool, grains, advice.moves, [rows // 3 if s != seeds[0] else rows for s in grains]
+        )
     advice.options = yield from steady_options(pool)
 
 
@@ -61,8 +68,9 @@ def _deepen(advice: Advice) -> Task[None]:
             break
     if not len(pool):
         return
-    yield from polish(pool, advice.bases(), advice.moves, False, _DEEP_ROWS)
-    yield from polish(pool, pool.options(pool.prices(), 3), advice.moves, False, _DEEP_ROWS)
+    for seeds in (advice.bases, lambda: pool.options(pool.prices(), 3)):
+        coarse = dict.fromkeys(seeds().tolist(), False)
+        yield from polish(pool, coarse, advice.moves, [_DEEP_ROWS // 2] * len(coarse))
     parts = partial_rows(pool, pool.options(pool.prices(), 2))
     if len(parts):
         outputs = yield parts
@@ -92,12 +100,15 @@ def _widen(draft: Draft) -> Task[None]:
         draft.selection += " Then more ran, since the answer was weak."
         yield from reasons.judge()
         yield from reasons.confirm()
-        pool.attribution = reasons.values
+        pool.heed(reasons.values)
     if draft.widened:
-        yield from gather([advice.generate(_WIDER, reasons.values), advice.guide(reasons.values)])
+        yield from gather(
+            [advice.generate(_WIDER, reasons.values), advice.guide(reasons.values, each=6)]
+        )
         if not len(pool):
             yield from advice.generate(_LAST_RESORT, reasons.values)
-        yield from _deepen(advice)
+        lost = draft.far or not len(first)
+        yield from _deepen(advice) if lost else _refine(advice, None, 2, QUICK_ROWS)
         prices = pool.prices()
         gain = prices[first].min(initial=np.inf) - prices[advice.options[:1]].min(initial=1e300)
         draft.taught |= bool(len(advice.options) and gain > _LESSON)

@@ -13,7 +13,7 @@ from cbr_xai.problem.arrays import Mask, Matrix, Vector
 MEMBER_FLOOR = 0.7  # of the best explainer's faithfulness, for each explainer chosen
 TEAM_FLOOR = 0.92  # and for their mean
 PER_THOUSAND_ROWS = 0.02  # the support that an explainer must add to be worth its cost
-OWN = 0.5
+OWN = 0.2
 _FEWEST_CASES = 3
 _LARGEST_PANEL = 10
 

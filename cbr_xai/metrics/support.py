@@ -1,10 +1,12 @@
 """Whether the reasons given for a prediction are the features that the advice changes."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cbr_xai.metrics.checks import flags, numbers
-from cbr_xai.problem.arrays import Vector
+from cbr_xai.problem.arrays import Mask, Vector
 
 
 def support(
@@ -15,11 +17,18 @@ def support(
     It is 0 when there is none to be had. A change to an immutable feature earns nothing.
     ``changed`` is one mask, or one per counterfactual.
     """
-    gains = np.maximum(numbers(attribution, "attribution", ("d",)), 0.0)
-    d = len(gains)
+    values = numbers(attribution, "attribution", ("d",))
+    d = len(values)
     masks = flags(changed, "changed", (d,), ("n", d), empty=True)
-    if mutable is not None:
-        gains *= flags(mutable, "mutable", (d,))
-    most = np.sort(gains)[::-1].cumsum()[masks.sum(axis=-1) - 1]  # no change earns 0 of any total
-    shares: Vector = np.minimum(masks @ gains / np.where(most > 0, most, 1.0), 1.0)
+    free = np.ones(d, dtype=bool) if mutable is None else flags(mutable, "mutable", (d,))
+    shares = supporter(values, free)(masks)
     return float(shares) if masks.ndim == 1 else shares
+
+
+def supporter(attribution: Vector, mutable: Mask) -> Callable[[Mask], Vector]:
+    """``support`` for one attribution and many calls, on arrays that need no checking."""
+    gains = np.maximum(attribution, 0.0) * mutable
+    most = np.sort(gains)[::-1].cumsum()
+    most[most <= 0] = 1.0
+    # With no change the index wraps round, and 0 is 0 of any total.
+    return lambda masks: np.minimum(masks @ gains / most[masks.sum(axis=-1) - 1], 1.0)
