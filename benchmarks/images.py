@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from skimage import data as photographs
 
-from benchmarks.importance import show
+from benchmarks.common import show
 from cbr_xai import Engine
 from cbr_xai.explanation import Explanation
 from cbr_xai.metrics.regions import Scores, compare_maps
