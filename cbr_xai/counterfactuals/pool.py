@@ -12,11 +12,11 @@ from cbr_xai.problem.distance import differs
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 
-# Prices, as multiples of the nearest candidate's distance.
-PER_CHANGE = 0.25
-UNSUPPORTED = 2.0
-UNSTABLE = 4.0
-_LEAST_SCALE = 0.02
+# Prices, as multiples of ``Pool.scale``.
+PER_CHANGE = 0.06
+UNSUPPORTED = 0.48
+UNSTABLE = 0.4
+_LEAST_SCALE = 0.6  # or a tiny change would win, however little the reasons back it
 _SHORTLIST = 24  # feature sets that compete to be an option
 
 
@@ -31,7 +31,8 @@ class Pool:
         self.distance: Vector = np.empty(0)
         self.stability: Vector = np.empty(0)  # NaN until tested
         self.methods: list[str] = []
-        self.scale = 1.0  # the distance that has a price of 1: that of the nearest candidate
+        # The distance that has a price of 1: that of the nearest candidate, unless it is small.
+        self.scale = self._least_scale = _LEAST_SCALE * float(query.limits.cost.min())
         self.support: Callable[[Mask], Vector] = lambda changed: np.ones(len(changed))
         self.rejected: list[Mask] = []  # sets of changes that a person turned down
         self.discarded: Counter[str] = Counter()
@@ -75,7 +76,7 @@ class Pool:
         self.distance = np.concatenate([self.distance, self.measure(rows)])
         self.stability = np.concatenate([self.stability, np.full(len(rows), np.nan)])
         self.methods += methods
-        self.scale = max(float(self.distance.min()), _LEAST_SCALE)
+        self.scale = max(float(self.distance.min()), self._least_scale)
 
     def measure(self, rows: Matrix) -> Vector:
         """Distances from the row, weighted by the policy's costs."""
@@ -105,7 +106,7 @@ class Pool:
         changed = self.changed[listed].astype(float)
         shared, sizes = changed @ changed.T, changed.sum(axis=1)
         overlap = shared / (sizes + sizes[:, None] - shared)
-        aversion = 4 * self.query.settings.diversity - 1  # below 0, options prefer to agree
+        aversion = self.query.settings.diversity - 0.25  # below 0, options prefer to agree
         extra = np.where(shared == np.minimum(sizes, sizes[:, None]), np.inf, aversion * overlap)
         chosen, left = [0], prices[listed] + extra[0]
         while len(chosen) < count and np.isfinite(left.min()):

@@ -17,7 +17,7 @@ from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task, attempt, gather, metered
 from cbr_xai.records import Cost
 
-ROW_FLOOR = 0.7  # of the best explainer's faithfulness on this row
+ROW_FLOOR = 0.8  # of the best explainer's faithfulness on this row
 _DELETION_ROWS = 16
 _ALIGNED_CASES = 10  # with fewer, a random explainer can align by chance
 

@@ -7,7 +7,7 @@ from cbr_xai.cycle.draft import Draft
 from cbr_xai.cycle.robustness import measure_robustness
 from cbr_xai.problem.tasks import Task, gather
 
-HOPES = 3
+_HOPES = 3  # leading candidates that the choice of explainers looks at
 
 
 def reuse(draft: Draft) -> Task[None]:
@@ -31,7 +31,7 @@ def _chosen_few(draft: Draft) -> Task[None]:
         names = list(draft.experience.names)
         draft.selection = "The settings asked for all of the explainers."
     else:
-        hopes = pool.changed[pool.options(pool.prices(), HOPES)]
+        hopes = pool.changed[pool.options(pool.prices(), _HOPES)]
         names, expected = draft.experience.choose(hopes, query.limits.free)
         draft.selection = (
             f"Chosen by {len(draft.job.cases)} similar cases, among the explainers that were "

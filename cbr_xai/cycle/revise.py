@@ -13,21 +13,21 @@ from cbr_xai.problem.tasks import Task, gather
 
 LEAST_STABILITY = 0.9
 LEAST_SUPPORT = 0.3
-LEAST_FAITHFULNESS = 0.85  # of the best explainer that ran
-QUICK = 3  # rounds of polishing
-QUICK_ROWS = 90
+LEAST_FAITHFULNESS = 0.9  # of the best explainer that ran
+_QUICK = 3  # rounds of polishing
+_QUICK_ROWS = 90
 _DEEP = 5
 _DEEP_ROWS = 240
 _CLIMBS = 4
 _WIDER = ("nice", "discern")
 _LAST_RESORT = ("unlike", "nice-proximity", "smyth-keane", "wachter")
-_LESSON = 0.1  # the fall in price that makes a widened answer worth keeping as a case
+_LESSON = 0.03  # the fall in price that makes a widened answer worth keeping as a case
 
 
 def revise(draft: Draft) -> Task[None]:
     """Leave the draft with tested options, or with the reason why there are none."""
     advice = draft.advice
-    search = _deepen(advice) if draft.whole else _refine(advice, draft.pick, QUICK, QUICK_ROWS)
+    search = _deepen(advice) if draft.whole else _refine(advice, draft.pick, _QUICK, _QUICK_ROWS)
     tasks = [semifactual(draft.query), draft.reasons.confirm(), search]
     draft.semifactual, *_ = yield from gather(tasks)
     if not draft.whole:
@@ -108,7 +108,7 @@ def _widen(draft: Draft) -> Task[None]:
         if not len(pool):
             yield from advice.generate(_LAST_RESORT, reasons.values)
         lost = draft.far or not len(first)
-        yield from _deepen(advice) if lost else _refine(advice, None, 2, QUICK_ROWS)
+        yield from _deepen(advice) if lost else _refine(advice, None, 2, _QUICK_ROWS)
         prices = pool.prices()
         gain = prices[first].min(initial=np.inf) - prices[advice.options[:1]].min(initial=1e300)
         draft.taught |= bool(len(advice.options) and gain > _LESSON)

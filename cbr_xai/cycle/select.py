@@ -10,10 +10,10 @@ from cbr_xai.cycle.case import FAITHFULNESS, ROBUSTNESS, ROWS, TRUSTED, Case
 from cbr_xai.cycle.panel import PACKAGED
 from cbr_xai.problem.arrays import Mask, Matrix, Vector
 
-MEMBER_FLOOR = 0.7  # of the best explainer's faithfulness, for each explainer chosen
-TEAM_FLOOR = 0.92  # and for their mean
+MEMBER_FLOOR = 0.55  # of the best explainer's faithfulness, for each explainer chosen
+TEAM_FLOOR = 0.82  # and for their mean
 PER_THOUSAND_ROWS = 0.02  # the support that an explainer must add to be worth its cost
-OWN = 0.2
+_OWN_ADVICE = 0.2  # the share of the score that goes by the neighbours' own counterfactuals
 _FEWEST_CASES = 3
 _LARGEST_PANEL = 10
 
@@ -67,7 +67,7 @@ class Experience:
         weights = 1 / (np.arange(len(sizes)) + 4.0)
         if len(hopes):
             hoped = (gains @ hopes.T / most[:, :, hopes.sum(axis=1) - 1]).max(axis=2)
-            support = OWN * support + (1 - OWN) * hoped
+            support = _OWN_ADVICE * support + (1 - _OWN_ADVICE) * hoped
             weights *= 0.25 + (changed & hopes[0]).sum(axis=1) / (changed | hopes[0]).sum(axis=1)
         expected = weights @ (support * complete) / (weights @ complete + 1e-12)
         worth = expected - PER_THOUSAND_ROWS * (teams > 0) @ self.rows[usable] / 1000

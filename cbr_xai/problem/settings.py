@@ -18,7 +18,7 @@ class Settings:
     generators: tuple[str, ...] = ()
     options: int = 3
     diversity: float = 0.5
-    neighbours: int = 12
+    neighbours: int = 16
     selection: Literal["retrieval", "all"] = "retrieval"
     aggregation: Literal["weighted", "mean", "median", "max"] = "weighted"
     weighting: Literal["robustness", "alignment"] = "robustness"
