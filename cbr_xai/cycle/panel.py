@@ -1,7 +1,8 @@
 """The panel: every explainer and generator by name, ours and users' alike."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.attributions.estimate import Estimate
+from cbr_xai.cycle.guard import guarded
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.problem.arrays import Matrix
 from cbr_xai.problem.problem import Problem
@@ -50,7 +52,9 @@ META = ("genetic-mcf", "nsga-mcf")  # these start from what the others found
 PACKAGED = ("shap",)  # slow to import, so left to the whole panel
 ON_REQUEST = ("dice-genetic", "dice-kdtree", "nice-plausibility", "keane-smyth")
 REGION_SEARCH = "regions"  # the one generator for images; it too works inside the cycle
+BUILT_IN = {*EXPLAINERS, *NETWORK_EXPLAINERS, *GENERATORS, *OWN_SEARCH, REGION_SEARCH}
 ENTRY_POINTS = {"attribute": "cbr_xai.explainers", "generate": "cbr_xai.generators"}
+_LARGEST = 1e150  # beyond this, sums and squares overflow
 
 
 def default_panel(plugins: Sequence[Any]) -> Json:
@@ -61,7 +65,7 @@ def default_panel(plugins: Sequence[Any]) -> Json:
             raise InputError(
                 f"the plugin {plugin!r} needs a text 'name' and an 'attribute' or 'generate' method."
             )
-        if name in (*EXPLAINERS, *NETWORK_EXPLAINERS, *GENERATORS, *OWN_SEARCH, REGION_SEARCH):
+        if name in BUILT_IN:
             raise InputError(f"{name!r} is the name of a built-in method. Rename the plugin.")
     generators = [*OWN_SEARCH, *(name for name in GENERATORS if name not in ON_REQUEST)]
     return {
@@ -86,9 +90,8 @@ def image_panel(model: Any, plugins: Sequence[Any]) -> Json:
 
 def _added(verb: str, plugins: Sequence[Any]) -> list[str]:
     given = [plugin.name for plugin in plugins if hasattr(plugin, verb)]
-    return list(
-        dict.fromkeys([*given, *sorted(metadata.entry_points(group=ENTRY_POINTS[verb]).names)])
-    )
+    installed = metadata.entry_points(group=ENTRY_POINTS[verb]).names - BUILT_IN
+    return list(dict.fromkeys([*given, *sorted(installed)]))
 
 
 def check_names(settings: Settings, panel: Json, plugins: Sequence[Any]) -> None:
@@ -113,7 +116,9 @@ def method(problem: Problem, verb: str, name: str) -> Callable[..., Any]:
     built_in = (EXPLAINERS | NETWORK_EXPLAINERS if verb == "attribute" else GENERATORS).get(name)
     if built_in:
         return _imported(built_in)
-    return problem.keep((verb, name), lambda: _plugin(problem.plugins, verb, name))
+    return partial(
+        guarded, problem.keep((verb, name), lambda: _plugin(problem.plugins, verb, name))
+    )
 
 
 @cache
@@ -139,10 +144,12 @@ def as_estimate(query: Query, answer: Any) -> Estimate:
     """An explainer's answer, checked: an Estimate, an array, or values by feature name."""
     if isinstance(answer, Mapping | pd.Series):
         answer = [answer[name] for name in query.schema.names]
-    estimate = answer if isinstance(answer, Estimate) else Estimate(np.array(answer, dtype=float))
-    if estimate.values.shape != query.x.shape or not np.isfinite(estimate.values).all():
+    given = answer if isinstance(answer, Estimate) else Estimate(answer)
+    values, fit, compared = np.array(given.values, dtype=float), given.fit, given.compared
+    if values.shape != query.x.shape or not np.abs(values).max() < _LARGEST:
         raise InputError(f"it must give {len(query.x)} finite numbers, one per feature")
-    return estimate
+    fit = float(fit) if fit is not None and math.isfinite(fit) else None
+    return Estimate(values, fit, None if compared is None else list(map(int, compared)))
 
 
 def as_rows(query: Query, answer: Any) -> Matrix:
@@ -151,12 +158,11 @@ def as_rows(query: Query, answer: Any) -> Matrix:
     if isinstance(answer, pd.DataFrame):
         answer = answer.to_dict("records")
     if len(answer) and isinstance(answer[0], Mapping):
-        for name in {name for changes in answer for name in changes}:
-            schema.position(name)
-        return schema.encode([schema.parse({**query.instance, **changes}) for changes in answer])
+        named = [{schema.names[schema.position(n)]: v for n, v in c.items()} for c in answer]
+        return schema.encode([schema.parse(query.instance | changes) for changes in named])
     rows = np.array(answer, dtype=float) if len(answer) else np.empty((0, len(schema)))
-    if rows.shape[1:] != query.x.shape:
-        raise InputError(f"it must give rows of {len(schema)} values")
+    if rows.shape[1:] != query.x.shape or np.isinf(rows).any():
+        raise InputError(f"it must give rows of {len(schema)} values, none of them infinite")
     return rows
 
 

@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Collection
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +40,7 @@ class Query:
         self.limits = problem.rules.limits(self.x, frozen)
         self.population = problem.population(self.x)
         self.cost: Cost = {"model_calls": 1, "model_rows": 1}
+        self.budget = ROW_BUDGET
         content = hashlib.sha256(canonical([problem.seed, instance]).encode()).digest()
         self._seed = int.from_bytes(content[:16])
 
@@ -56,10 +58,14 @@ class Query:
         """Random numbers that depend only on the case base's seed, the row and the purpose."""
         return np.random.default_rng([self._seed, zlib.crc32(purpose.encode())])
 
+    def afford(self, count: int) -> None:
+        """Refuse to go past the budget of model rows."""
+        if self.cost["model_rows"] + count > self.budget:
+            raise BudgetError("it asked for more model rows than it is allowed.")
+
     def predict(self, rows: Matrix) -> Matrix:
         """The model's outputs, at once. Tasks yield their rows instead, and so share calls."""
-        if self.cost["model_rows"] + len(rows) > ROW_BUDGET:
-            raise BudgetError(f"it asked for more than {ROW_BUDGET:,} model rows.")
+        self.afford(len(rows))
         self.cost["model_calls"] += 1
         self.cost["model_rows"] += len(rows)
         return self.problem.door(np.asarray(rows, dtype=float))
@@ -97,7 +103,8 @@ class Query:
         return moved
 
     def unruled(self) -> "Query":
-        """The same question with no policy and nothing frozen."""
+        """The same question with no policy, nothing frozen, and the default generators."""
         free, rules = copy(self), self.problem.rules
         free.frozen, free.limits = (), rules.limits(self.x, without=rules.names)
+        free.settings = replace(self.settings, generators=())
         return free
