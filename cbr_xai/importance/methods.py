@@ -73,7 +73,11 @@ def stream(problem: Problem, purpose: str) -> np.random.Generator:
 
 
 def _truth(problem: Problem, places: Indices) -> Matrix:
-    """The outputs that would match the rows' labels perfectly; NaN where a label is of no use."""
+    """The outputs that would match the rows' labels perfectly; NaN where a label is of no use.
+
+    If some labels are no class and some class is no label, the target is coded otherwise than the
+    model, and the labels that match do so by accident.
+    """
     truth = np.full((len(places), problem.outputs.shape[1]), np.nan)
     for row, place in zip(truth, places, strict=True):
         label = problem.references[place]["label"]
@@ -82,4 +86,8 @@ def _truth(problem: Problem, places: Indices) -> Matrix:
         elif label is not None:
             with contextlib.suppress(InputError):
                 row[:] = np.arange(len(row)) == problem.decision.index(label)
+    given = sum(problem.references[place]["label"] is not None for place in places)
+    matched = truth[~np.isnan(truth[:, 0])]
+    if problem.decision.labels and len(matched) < given and not matched.any(axis=0).all():
+        truth[:] = np.nan
     return truth

@@ -104,3 +104,14 @@ def test_a_wide_table_stays_within_the_budget():
 def test_bad_options(forest, options, words):
     with pytest.raises(InputError, match=words):
         survey(lending(forest), **options)
+
+
+@pytest.mark.parametrize(("coding", "usable"), [({0: 1, 1: 2}, False), ({0: 0, 1: 1}, True)])
+def test_labels_that_match_a_class_by_accident_are_not_used(coding, usable):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a", "b"])
+    classes = (frame.a > 0.8).astype(int)
+    target = classes.map(coding).mask(frame.index < 3, 9)  # a few stray labels spoil nothing
+    problem = make_problem(
+        LogisticRegression().fit(frame, classes), frame.assign(y=target), target="y"
+    )
+    assert ("permutation" in survey(problem, seeds=1)["scores"]) == usable
