@@ -11,4 +11,5 @@ from cbr_xai.problem.tasks import Task
 def occlusion(query: Query) -> Task[Estimate]:
     features, values, shares = reference_values(query)
     scores = query.goal.score((yield edited(query.x, features, values)))
-    return Estimate(np.bincount(features, shares * (query.score - scores), len(query.x)))
+    falls = np.bincount(features, shares * (query.score - scores), len(query.x))
+    return Estimate(np.asarray(falls, dtype=float))

@@ -14,7 +14,7 @@ from cbr_xai.problem.tasks import Task
 
 # Prices, as multiples of ``Pool.scale``.
 PER_CHANGE = 0.06
-UNSUPPORTED = 0.48
+UNSUPPORTED = 0.5
 UNSTABLE = 0.4
 _LEAST_SCALE = 0.6  # or a tiny change would win, however little the reasons back it
 _SHORTLIST = 24  # feature sets that compete to be an option
@@ -54,7 +54,7 @@ class Pool:
         wanted = margins > 0
         for changed in self.rejected:
             wanted &= ~differs(query.x, rows)[:, changed].all(axis=1)
-        valid = np.flatnonzero(wanted)
+        valid = np.flatnonzero(wanted).tolist()
         if len(valid):
             names = [method] * len(valid) if isinstance(method, str) else [method[n] for n in valid]
             self._add(rows[valid], outputs[valid], names)

@@ -81,7 +81,8 @@ class Reasons:
             if isinstance(answer, Exception):
                 self.failures[name] = panel.failure(answer)
                 continue
-            self.opinions[name] = opinion = Opinion(*answer, experience.robustness[place])
+            found, rows = answer
+            self.opinions[name] = opinion = Opinion(found, rows, experience.robustness[place])
             if experience.distrusted[place]:
                 opinion.left_out = experience.passed_over(place)
         if self.opinions:

@@ -28,7 +28,7 @@ def named_model(model: Any) -> tuple[Any, Json | None]:
 
 def as_policy(policy: Policy | Mapping[str, Any] | str | os.PathLike[str] | None) -> Policy:
     if isinstance(policy, str | os.PathLike):
-        return Policy.from_toml(policy)
+        return Policy.from_toml(os.fspath(policy))
     return policy if isinstance(policy, Policy) else Policy.from_dict(policy or {})
 
 
