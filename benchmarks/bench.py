@@ -1,0 +1,62 @@
+"""One table and one model, as the peers and the scoring see them: numbers in, probabilities out."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.tasks import Table
+from cbr_xai.problem.arrays import Mask, Matrix, Vector
+from cbr_xai.problem.schema import Schema
+from cbr_xai.records import Instance
+
+
+class Bench:
+    """Every prediction here goes through the user's own pipeline, with no shortcut.
+
+    Not all peers take a regression, so it is posed as crossing the median prediction.
+    """
+
+    def __init__(self, table: Table, model: Any, seed: int = 0) -> None:
+        self.table, self.model, self.seed = table, model, seed
+        self.schema = Schema.from_frame(table.features)
+        complete = ~np.isnan(self.schema.rows).any(axis=1)
+        self.rows: Matrix = self.schema.rows[complete]
+        self.labels = table.train[table.target].to_numpy()[complete]
+
+    @cached_property
+    def _cut(self) -> tuple[float, float]:
+        predictions = self.model.predict(self.table.features)
+        return float(np.median(predictions)), float(predictions.std())
+
+    def chances(self, rows: Matrix) -> Matrix:
+        return self.chances_of(self.schema.decode(np.atleast_2d(np.asarray(rows, dtype=float))))
+
+    def chances_of(self, frame: pd.DataFrame) -> Matrix:
+        if not self.table.regression:
+            return np.asarray(self.model.predict_proba(frame))
+        above = 1 / (1 + np.exp((self._cut[0] - self.model.predict(frame)) / self._cut[1]))
+        return np.column_stack([1 - above, above])
+
+    def outcome(self, x: Vector) -> int:
+        return int(self.chances(x)[0].argmax())
+
+    def flips(self, x: Vector, rows: Matrix) -> Mask:
+        outcomes = self.chances(np.vstack([x, rows])).argmax(axis=1)
+        flipped: Mask = outcomes[1:] != outcomes[0]
+        return flipped
+
+    def desired(self, x: Vector) -> tuple[float | None, float | None] | None:
+        """What to ask cbr-xai for, so that it has the same goal as the peers."""
+        if not self.table.regression:
+            return None
+        return (None, self._cut[0]) if self.outcome(x) else (self._cut[0], None)
+
+    def encode(self, rows: list[Instance]) -> Matrix:
+        return self.schema.encode([self.schema.parse(row) for row in rows])
+
+    def sample(self, count: int, purpose: int) -> Matrix:
+        """Complete training rows. Each purpose draws its own."""
+        order = np.random.default_rng([self.seed, purpose]).permutation(len(self.rows))
+        return self.rows[order[:count]]
