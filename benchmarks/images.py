@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from skimage import data as photographs
 
-from benchmarks.common import show
+from benchmarks.common import estimate, show
 from cbr_xai import Engine
 from cbr_xai.explanation import Explanation
 from cbr_xai.metrics.regions import Scores, compare_maps
@@ -57,14 +57,13 @@ def agreement(engine: Engine, image: Pixels, masks: dict[str, Pixels]) -> dict[s
 
 
 def show_agreement(title: str, found: Sequence[dict[str, Scores]]) -> None:
-    """Means and standard errors, over the images on which all the measures are defined."""
+    """Means and 95% intervals, over the images on which all the measures are defined."""
     table = np.array([[[f[level][m] for m in MEASURES] for level in LEVELS] for f in found], float)
     table = table[np.isfinite(table).all(axis=(1, 2))]
     table = np.concatenate([table, table[:, 1:2] - table[:, 2:3]], axis=1)
-    means, errors = table.mean(axis=0), table.std(axis=0, ddof=1) / np.sqrt(len(table))
     rows = [
-        [name, *(f"{mean:.2f} ± {error:.2f}" for mean, error in zip(*own, strict=True))]
-        for name, *own in zip([*LEVELS.values(), "Regions less random"], means, errors, strict=True)
+        [name, *(estimate(values, ".2f") for values in table[:, level].T)]
+        for level, name in enumerate([*LEVELS.values(), "Regions less random"])
     ]
     columns = ["Level", "Cosine", "Rank correlation", "Feature agreement (top quarter)"]
     show(f"{title} ({len(table)} of {len(found)} pairs of maps)", columns, rows)

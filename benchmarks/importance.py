@@ -1,9 +1,8 @@
 """Global importance against the published results: python -m benchmarks.importance TABLES_FOLDER"""
 
-import argparse
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
+from benchmarks.common import estimate, parser, show
 from benchmarks.tasks import KINDS, Table, fit, load_tables
 from cbr_xai import Engine
 from cbr_xai.consensus.camps import LEVEL
@@ -28,13 +28,6 @@ VIGNETTE = {
 BIKES = "bike_sharing"
 DATA_SETS = 100
 QUESTIONS = 12
-
-
-def show(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print(f"## {title}\n")
-    for row in (columns, ["---"] * len(columns), *rows):
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
 
 
 def create(folder: Path, model: Any, data: pd.DataFrame, target: str) -> Engine:
@@ -121,12 +114,11 @@ def local_agreement(folder: Path, tables: Sequence[Table]) -> None:
         before = agreements(engine, table)
         result = engine.importance(regions=True, use_regions=True, methods=["shap"])
         change = agreements(engine, table) - before
-        error = change.std(ddof=1) / np.sqrt(len(change))
         means = (f"{mean:.3f}" for mean in (before.mean(), (before + change).mean()))
         regions = len(result["regions"]["rules"])
-        rows.append((table.name, regions, *means, f"{change.mean():+.3f} ± {error:.3f}"))
+        rows.append((table.name, regions, *means, estimate(change, "+.3f")))
     title = f"Agreement between local explainers (boosting, {QUESTIONS} unseen rows a table)"
-    show(title, ["Table", "Regions", "Before", "After", "Change ± standard error"], rows)
+    show(title, ["Table", "Regions", "Before", "After", "Change (95% interval)"], rows)
 
 
 def agreements(engine: Engine, table: Table) -> Any:
@@ -155,19 +147,18 @@ def timing(folder: Path, table: Table) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", type=Path, help="a folder of CSV files")
-    parser.add_argument("--timing", action="store_true", help="only compare the time with shap's")
-    arguments = parser.parse_args()
+    options = parser(__doc__)
+    options.add_argument("--timing", action="store_true", help="only compare the time with shap's")
+    arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder, (bike_table,) = Path(name), load_tables(arguments.tables, [BIKES])
+        folder, (bike_table,) = Path(name), load_tables(arguments.folder, [BIKES], arguments.seed)
         if arguments.timing:
             timing(folder, bike_table)
             return
         six_judges()
         camps(folder)
         bikes(folder, bike_table)
-        local_agreement(folder, load_tables(arguments.tables))
+        local_agreement(folder, load_tables(arguments.folder, arguments.tables, arguments.seed))
 
 
 if __name__ == "__main__":
