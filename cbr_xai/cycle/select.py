@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from cbr_xai.cycle.case import FAITHFULNESS, ROBUSTNESS, ROWS, TRUSTED, Case
+from cbr_xai.cycle.case import DISTRUSTED, FAITHFULNESS, ROBUSTNESS, ROWS, TRUSTED, Case
 from cbr_xai.cycle.panel import PACKAGED
 from cbr_xai.problem.arrays import Mask, Matrix, Vector
 
@@ -41,6 +41,7 @@ class Experience:
         self.distrusted: Mask = self.known & (
             (means[:, TRUSTED] < 0.5) | (self.faithfulness < MEMBER_FLOOR)
         )
+        self.distrusted &= (self.known & ~self.distrusted).any()  # someone has to explain
         self.usable: Mask = self.known & ~self.distrusted
         light = self.usable & [name not in PACKAGED for name in names]
         self.usable = light if light.any() else self.usable
@@ -79,7 +80,7 @@ class Experience:
         if not self.known[place]:
             return "it ran on too few of the similar cases to judge"
         if self.distrusted[place]:
-            return "it was below the faithfulness floor, or erratic, on similar cases"
+            return DISTRUSTED
         if not self.usable[place]:
             return "its package is slow to load, so it runs with the whole panel only"
         return "others promised more support for their cost, above the faithfulness floor"
