@@ -1,0 +1,81 @@
+"""How explaining and auditing fare as the case base grows from 1,000 cases to 100,000."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import parser, show
+from benchmarks.contest import timed
+from benchmarks.tasks import KINDS, fit, load_tables
+from cbr_xai import Engine
+from cbr_xai.cycle.retrieve import place_of
+from cbr_xai.records import Record
+from cbr_xai.store.entries import Place, Retention
+
+_REAL = 200
+_ROWS = 100
+_PAGE = 1_000
+_SCATTER = 0.3  # standard deviations by which a copy is moved in the index
+
+
+def grow(engine: Engine, real: Sequence[Record], size: int, rng: np.random.Generator) -> None:
+    """Fill up with copies of real cases, scattered in the index. Solving them all takes hours."""
+    view = engine._workspace.view()
+    places = [place_of(view.problem, record) for record in real]
+    for start in range(len(view.store.members(view.problem.id)), size, _PAGE):
+        copies = []
+        for number in range(start, min(size, start + _PAGE)):
+            record, place = real[number % len(real)], places[number % len(real)]
+            vector = place.vector + rng.normal(0, _SCATTER, len(place.vector))
+            copies.append(Retention(record, f"copy {number}", Place(place.group, vector)))
+        view.store.retain(copies)
+
+
+def command(folder: str, *words: str) -> str:
+    """The seconds and peak memory of an audit command."""
+    cli, start = Path(sys.executable).with_name("cbr-xai"), time.perf_counter()
+    arguments = [str(cli), "audit", *words, "--casebase", folder]
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL) as process:
+        peak = 0
+        while process.poll() is None:  # ru_maxrss would count this process's memory too
+            status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
+            peak = int(status.split()[0]) if status else peak
+            time.sleep(0.02)
+    if process.returncode != os.EX_OK:
+        raise SystemExit(f"audit {' '.join(words)} failed")
+    return f"{time.perf_counter() - start:.1f} s, {peak / 1024:.0f} MB"
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--model", choices=KINDS, default="boosting")
+    options.add_argument("--sizes", nargs="+", type=int, default=[1_000, 10_000, 100_000])
+    given = options.parse_args()
+    table = max(load_tables(given.folder, given.tables, given.seed), key=lambda t: len(t.train))
+    model, rng = fit(table, given.model, given.seed), np.random.default_rng(given.seed)
+    rows, lines, first = table.test.head(_ROWS).to_dict("records"), [], 0.0
+    with tempfile.TemporaryDirectory() as temporary:
+        with Engine.create(f"{temporary}/real", model=model, data=table.features) as engine:
+            engine.populate(count=_REAL)
+            real = list(engine.audit.records())
+        for size in given.sizes:
+            folder = f"{temporary}/{size}"
+            with Engine.create(folder, model=model, data=table.features) as engine:
+                grow(engine, real, size, rng)
+            with Engine.open(folder, model=model) as engine:
+                _, spent = timed(engine.explain, rows)
+            first = first or spent
+            audits = [command(folder, verb) for verb in ("verify", "list", "export")]
+            lines.append([f"{size:,}", f"{spent:.1f}", f"{spent / first:.2f}", *audits])
+    headers = ["Cases", "`explain`, ms", "÷ the first", "`verify`", "`list`", "`export`"]
+    show(f"Growth: {table.name}, {given.model}", headers, lines)
+
+
+if __name__ == "__main__":
+    main()
