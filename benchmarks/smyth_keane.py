@@ -14,24 +14,26 @@ from cbr_xai.problem.tasks import run
 
 KS = (1, 2, 5, 10, 20, 50, 100)
 DIFFERENCES = (2, 3)
-MEASURES = ("Coverage", "Relative distance", "Feature diversity")
+MEASURES = ("Coverage", "Relative distance", "Feature diversity", "Proximity")
 
 
 def curve(query: Query, differences: int) -> Matrix:
-    """One row's measures at each k, (k, measure). The last two are NaN where it is not covered."""
+    """One row's measures at each k, (k, measure). All but coverage are NaN where it has none."""
     x, scale = query.x, (query.schema.span, query.schema.categorical)
     cases = run(adapted_cases(query, max(KS), differences), query.predict)
     useful = [n for n, case in enumerate(cases) if len(case.counterfactuals)]
     nearest = {n: metrics.proximity(cases[n].counterfactuals, x, *scale).min() for n in useful}
-    scores = np.tile([0.0, np.nan, np.nan], (len(KS), 1))
+    scores = np.tile([0.0, np.nan, np.nan, np.nan], (len(KS), 1))
     for own, k in zip(scores, KS, strict=True):
         if within := [n for n in useful if n < k]:
-            best = cases[min(within, key=nearest.__getitem__)]
+            closest = min(within, key=nearest.__getitem__)
+            best = cases[closest]
             rows = np.concatenate([cases[n].counterfactuals for n in within])
             own[:] = (
                 1.0,
                 metrics.relative_distance(best.counterfactuals, x, best.pair, *scale),
                 metrics.feature_diversity(metrics.changed_features(rows, x)),
+                nearest[closest],
             )
     return scores
 
@@ -42,9 +44,10 @@ def report(curves: dict[str, Matrix], differences: int) -> None:
     limit = f"at most {differences} differences"
     rows = [[name, *map(estimate, pooled[:, :, m].T)] for m, name in enumerate(MEASURES)]
     first = pooled[pooled[:, 0, 0] > 0]  # or the means would also move with who is covered
-    rows.append(["Relative distance, rows covered at k = 1", *map(estimate, first[:, :, 1].T)])
+    for m in (1, 3):
+        rows.append([f"{MEASURES[m]}, rows covered at k = 1", *map(estimate, first[:, :, m].T)])
     show(f"All {len(pooled)} rows, {limit}", ["Measure", *columns], rows)
-    for m, measure in enumerate(MEASURES):
+    for m, measure in enumerate(MEASURES[:3]):
         rows = [
             [
                 name,

@@ -57,9 +57,9 @@ def test_the_paired_tests_see_a_steady_gain_that_is_small_beside_the_spread_of_t
 
 def test_smyth_keane_finds_nearer_and_more_varied_counterfactuals_with_more_cases(printed):
     rows = section(printed(smyth_keane.main, "--rows", "30"), "All 30")
-    coverage, distance, diversity = (means(row[1:]) for row in rows[:3])
+    coverage, _, diversity, _, _, distance = (means(row[1:]) for row in rows)
     assert coverage == sorted(coverage) and coverage[-1] == 1
-    assert distance[-1] < distance[0]
+    assert distance == sorted(distance, reverse=True) and distance[-1] < distance[0]
     assert diversity[-1] > diversity[0]
 
 
