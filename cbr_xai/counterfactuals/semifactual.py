@@ -19,22 +19,25 @@ def like_rows(query: Query, count: int) -> Indices:
     return query.nearest(count, problem.outcomes == problem.decision.outcomes(query.output[None]))
 
 
-def semifactual(query: Query) -> Task[tuple[Vector, Vector] | None]:
-    """The row with one feature changed, and its outputs. Changes that one might hope would help
-    come first: an "even if" about a change for the worse tells nothing."""
+def semifactuals(query: Query) -> Task[list[tuple[Vector, Vector]]]:
+    """Rows with one feature changed, each with its outputs, best first.
+
+    Changes that one might hope would help lead: an "even if" about a change for the worse tells
+    nothing.
+    """
     schema, decision = query.schema, query.problem.decision
     like = query.problem.rows[like_rows(query, _SEARCHED)]
     if not len(like):
-        return None
+        return []
     scores = sfs(query.x, like, query.problem.deviation, schema.categorical) * query.limits.free
     best = scores.max(axis=0)
     keys = np.lexsort((-best, schema.categorical, best == 0))[:_TRIED]
     rows = query.limits.project(edited(query.x, keys, like[scores.argmax(axis=0)[keys], keys]))
     rows = rows[differs(query.x, rows).sum(axis=1) == 1]
     if not len(rows):
-        return None
+        return []
     outputs = yield rows
     same = decision.outcomes(outputs) == decision.outcomes(query.output[None])
     same &= ~query.goal.reached(outputs)
-    first = np.argmax(same * (1 + (query.goal.score(outputs) < query.score)))
-    return (rows[first], outputs[first]) if same[first] else None
+    order = np.argsort(query.goal.score(outputs) >= query.score, kind="stable")
+    return [(rows[n], outputs[n]) for n in order[same[order]]]

@@ -3,12 +3,14 @@
 import numpy as np
 
 from cbr_xai.counterfactuals.polish import partial_rows, polish
-from cbr_xai.counterfactuals.semifactual import semifactual
+from cbr_xai.counterfactuals.semifactual import semifactuals
 from cbr_xai.counterfactuals.steady import steady_options
 from cbr_xai.cycle import panel
 from cbr_xai.cycle.advice import Advice
 from cbr_xai.cycle.draft import Draft
 from cbr_xai.cycle.obstacle import obstacle
+from cbr_xai.cycle.robustness import vet_strangers
+from cbr_xai.problem.distance import differs
 from cbr_xai.problem.tasks import Task, gather
 
 LEAST_STABILITY = 0.9
@@ -28,12 +30,17 @@ def revise(draft: Draft) -> Task[None]:
     """Leave the draft with tested options, or with the reason why there are none."""
     advice = draft.advice
     search = _deepen(advice) if draft.whole else _refine(advice, draft.pick, _QUICK, _QUICK_ROWS)
-    tasks = [semifactual(draft.query), draft.reasons.confirm(), search]
-    draft.semifactual, *_ = yield from gather(tasks)
+    tasks = [semifactuals(draft.query), draft.reasons.confirm(), search]
+    even_ifs, *_ = yield from gather(tasks)
     if not draft.whole:
         yield from _widen(draft)
     if not len(advice.options):
         draft.obstacle = yield from obstacle(advice)
+    # "Even if" about a feature that works alone at another value would read as a contradiction.
+    changed = advice.pool.changed
+    enough = changed[changed.sum(axis=1) == 1].any(axis=0)
+    idle = (even for even in even_ifs if not differs(draft.query.x, even[0])[enough].any())
+    draft.semifactual = next(idle, None)
 
 
 def _refine(advice: Advice, pick: int | None, rounds: int, rows: int) -> Task[None]:
@@ -98,6 +105,7 @@ def _widen(draft: Draft) -> Task[None]:
         draft.taught = True
         yield from reasons.hear([n for n in draft.experience.names if n not in panel.PACKAGED])
         draft.selection += " Then more ran, since the answer was weak."
+        yield from vet_strangers(reasons)
         yield from reasons.judge()
         yield from reasons.confirm()
         pool.heed(reasons.values)
