@@ -8,9 +8,11 @@ import numpy as np
 from cbr_xai.metrics.agreement import normalise
 from cbr_xai.problem.arrays import Mask, Matrix, Vector
 from cbr_xai.problem.problem import Problem
-from cbr_xai.records import Record
+from cbr_xai.records import ExplainerResult
+from cbr_xai.store.entries import Lesson
 
 FAITHFULNESS, ROBUSTNESS, TRUSTED, ROWS = range(4)  # the columns of ``Case.results``
+DISTRUSTED = "it was below the faithfulness floor, or erratic, on similar cases"
 
 
 @dataclass
@@ -33,20 +35,28 @@ class Case:
         return self._tables[names]
 
 
-def case_from(problem: Problem, record: Record, infeasible: Collection[str] = ()) -> Case:
+def trusted(result: ExplainerResult) -> bool | None:
+    """Whether an explainer passed this row's own tests; None if it did not take them all.
+
+    Its weight would not do: ``max`` gives all to one, and distrust would be handed on for ever.
+    """
+    if result.get("left_out") == DISTRUSTED:
+        return None if result["robustness"] is None else True
+    return "left_out" not in result
+
+
+def case_from(problem: Problem, lesson: Lesson, infeasible: Collection[str] = ()) -> Case:
     """Options that change a feature which feedback marked as ``infeasible`` are not passed on."""
-    schema, instance = problem.schema, record["instance"]
-    options = [
-        c for c in record["counterfactuals"] if not any(n in c["changes"] for n in infeasible)
-    ]
+    schema, instance = problem.schema, lesson.instance
+    options = [c for c in lesson.options if not any(n in c["changes"] for n in infeasible)]
     rows = schema.encode([instance, *(instance | option["changes"] for option in options)])
-    sign = record["attribution"]["direction"]
-    ran = record["attribution"]["explainers"]
+    sign = lesson.attribution["direction"]
+    ran = lesson.attribution["explainers"]
     values = [[result["values"][name] for name in schema.names] for result in ran]
-    results = [[r["faithfulness"], r["robustness"], r["weight"] > 0, r["model_rows"]] for r in ran]
+    results = [[r["faithfulness"], r["robustness"], trusted(r), r["model_rows"]] for r in ran]
     first: Sequence[str] = list(options[0]["changes"]) if options else []
     return Case(
-        id=record["id"],
+        id=lesson.id,
         x=rows[0],
         sign=sign,
         options=rows[1:],

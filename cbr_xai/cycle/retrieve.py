@@ -59,5 +59,5 @@ def _load(view: View, ids: set[int]) -> None:
     if len(view.cases) > _REMEMBERED:
         view.cases.clear()
     if absent := [number for number in ids if number not in view.cases]:
-        for number, record in view.store.get_many(absent).items():
-            view.cases[number] = case_from(view.problem, record, view.feedback.infeasible[number])
+        for number, lesson in view.store.lessons(absent).items():
+            view.cases[number] = case_from(view.problem, lesson, view.feedback.infeasible[number])

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from cbr_xai.errors import CaseBaseError
-from cbr_xai.records import Json, Record, Value
+from cbr_xai.records import Attribution, Counterfactual, Instance, Json, Record, Value
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -60,6 +60,16 @@ class Retention:
     case: Place | None = None
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     log_repeat: bool = True
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a later question can learn from a record."""
+
+    id: int
+    instance: Instance
+    attribution: Attribution
+    options: list[Counterfactual]
 
 
 @dataclass(frozen=True)

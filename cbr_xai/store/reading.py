@@ -10,7 +10,7 @@ from cbr_xai.errors import InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import codec, ledger, tables
 from cbr_xai.store.database import Database, chunks, pages
-from cbr_xai.store.entries import Answer, Event, Filter, ProblemEntry, Snapshot
+from cbr_xai.store.entries import Answer, Event, Filter, Lesson, ProblemEntry, Snapshot
 from cbr_xai.store.tables import attributions, counterfactuals, instances, predictions
 
 EVERYTHING = Filter()
@@ -31,6 +31,10 @@ _PARTS = (
     .where(counterfactuals.c.record.in_(_AMONG))
     .order_by(counterfactuals.c.id)
 )
+_LESSONS = select(*instances.c["record", "instance"], attributions.c.body).where(
+    instances.c.record.in_(_AMONG), attributions.c.record == instances.c.record
+)
+_OPTIONS = _PARTS.where(counterfactuals.c.role == "option")
 _HEADLINES = select(
     instances.c.record.label("id"),
     *instances.c["subject", "created", "origin", "problem"],
@@ -148,6 +152,17 @@ class Reader:
         """In the order asked for. Erased and unknown records are absent."""
         with self._database.reading() as connection:
             return load(connection, ids)
+
+    def lessons(self, ids: Iterable[int]) -> dict[int, Lesson]:
+        """The parts of records that retrieval needs; reading them whole takes twice as long."""
+        found: dict[int, Lesson] = {}
+        with self._database.reading() as connection:
+            for among in chunks(list(ids)):
+                for number, row, body in connection.execute(_LESSONS, {"among": among}):
+                    found[number] = Lesson(number, codec.loads(row), codec.loads(body), [])
+                for number, _, body in connection.execute(_OPTIONS, {"among": among}):
+                    found[number].options.append(codec.loads(body))
+        return found
 
     def key(self, id: int) -> str:
         with self._database.connect() as connection:
