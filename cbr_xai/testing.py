@@ -10,12 +10,12 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from cbr_xai.attributions.occlusion import occlusion
 from cbr_xai.cycle import panel
 from cbr_xai.cycle.register import new_problem
 from cbr_xai.errors import InputError
 from cbr_xai.problem.arrays import Matrix, Vector
 from cbr_xai.problem.define import Choices
-from cbr_xai.problem.edits import edited
 from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
@@ -98,7 +98,7 @@ def _ask(who: str, query: Query, verb: str) -> Matrix | None:
 
 def _check_values(who: str, answered: list[tuple[Query, Vector]]) -> None:
     values = np.array([answer for _, answer in answered])
-    effects = np.array([_effects(query) for query, _ in answered])
+    effects = np.array([run(occlusion(q), q.problem.door).values for q, _ in answered])
     _require(np.ptp(values, axis=0).any(), f"{who} gave the same values for every row.")
     lengths = np.linalg.norm(values, axis=1), np.linalg.norm(effects, axis=1)
     cosine = np.mean((values * effects).sum(axis=1) / (lengths[0] * lengths[1] + 1e-300))
@@ -109,15 +109,6 @@ def _check_values(who: str, answered: list[tuple[Query, Vector]]) -> None:
         1 / _SCALE < size < _SCALE,
         f"{who} gave values {size:.2g} times the features' effects. Use the units of query.score.",
     )
-
-
-def _effects(query: Query) -> Vector:
-    """How far the score falls when each feature alone takes the background's values."""
-    count, width = query.background.shape
-    rows = edited(query.x, np.tile(np.arange(width), count), query.background.ravel())
-    scores = query.goal.score(query.problem.door(rows)).reshape(count, width)
-    effects: Vector = query.score - scores.mean(axis=0)
-    return effects
 
 
 def _check_rows(who: str, answered: list[tuple[Query, Matrix]]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbr_xai.cycle.case import trusted
 from cbr_xai.cycle.retrieve import place_of
 from cbr_xai.cycle.workspace import View
 from cbr_xai.records import Record
@@ -64,7 +65,7 @@ def prune(view: View, keep: int | None) -> Pruned:
 
 def _lesson(view: View, record: Record) -> _Lesson:
     ran = record["attribution"]["explainers"]
-    supports = {r["name"]: r["support"] for r in ran if r["weight"] and r["support"] is not None}
+    supports = {r["name"]: r["support"] for r in ran if trusted(r) and r["support"] is not None}
     whole = any(result["robustness"] is not None for result in ran)
     return _Lesson(place_of(view.problem, record), supports, whole)
 

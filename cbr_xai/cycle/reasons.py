@@ -9,6 +9,7 @@ from cbr_xai.attributions.estimate import Estimate
 from cbr_xai.consensus.agree import aggregate
 from cbr_xai.consensus.alignment import alignment_weights
 from cbr_xai.cycle import panel
+from cbr_xai.cycle.case import DISTRUSTED
 from cbr_xai.cycle.select import Experience
 from cbr_xai.errors import ModelError
 from cbr_xai.metrics.faithfulness import deletion_masks, masked_rows
@@ -102,9 +103,11 @@ class Reasons:
             opinion.faithfulness = score
         best = max((o.faithfulness for o in opinions if not o.left_out), default=0.0)
         for opinion, own in zip(opinions, values, strict=True):
-            if len(own) > 1 and own.min() == own.max() and best > 0:
+            if len(own) > 1 and own.min() == own.max():
                 opinion.left_out = "it gave every feature the same value"
-            elif not opinion.left_out and opinion.faithfulness < ROW_FLOOR * best and best > 0:
+            elif opinion.left_out in (None, DISTRUSTED) and (
+                opinion.faithfulness < ROW_FLOOR * best and best > 0
+            ):
                 opinion.left_out = "it was below the faithfulness floor on this row"
         self._join()
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbr_xai.cycle import panel
 from cbr_xai.cycle.draft import Draft
-from cbr_xai.cycle.robustness import measure_robustness
+from cbr_xai.cycle.robustness import measure_robustness, vet_strangers
 from cbr_xai.problem.tasks import Task, gather
 
 _HOPES = 3  # leading candidates that the choice of explainers looks at
@@ -38,6 +38,8 @@ def _chosen_few(draft: Draft) -> Task[None]:
             f"faithful there; expected support {expected:.2f}."
         )
     yield from gather([reasons.hear(names), advice.combine()])
+    if query.settings.selection == "all":
+        yield from vet_strangers(reasons)
     named = query.settings.generators or (() if len(pool) else ("discern",))
     plain = [name for name in named if name not in panel.META]
     values = reasons.values

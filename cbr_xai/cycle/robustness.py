@@ -3,6 +3,8 @@
 import numpy as np
 
 from cbr_xai.counterfactuals.semifactual import like_rows
+from cbr_xai.cycle.audition import follows_rows
+from cbr_xai.cycle.panel import BUILT_IN
 from cbr_xai.cycle.reasons import Reasons, estimate
 from cbr_xai.metrics.agreement import normalise
 from cbr_xai.metrics.robustness import boundary_anchor, most_distant_neighbour, path, robustness
@@ -19,6 +21,22 @@ _ERRATIC = 0.5  # of the panel's median correlation between the row's values and
 
 def measure_robustness(reasons: Reasons) -> Task[None]:
     """Set each opinion's robustness. With no row to walk to, it stays unknown."""
+    yield from _walk(reasons)
+    problem = reasons.query.problem
+    for name, opinion in reasons.opinions.items():
+        if name not in BUILT_IN and not problem.images and not follows_rows(problem, name):
+            opinion.left_out = "its values do not follow the model from row to row"
+
+
+def vet_strangers(reasons: Reasons) -> Task[None]:
+    """A plugin that the neighbours know nothing of gets the tests of the whole panel."""
+    experience = reasons.experience
+    for name, known in zip(experience.names, experience.known, strict=True):
+        if name in reasons.opinions and name not in BUILT_IN and not known:
+            return (yield from measure_robustness(reasons))
+
+
+def _walk(reasons: Reasons) -> Task[None]:
     query = reasons.query
     anchor = _anchor(query)
     if anchor is None:
