@@ -22,7 +22,7 @@ from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.problem.tables.rows import Row
-from cbr_xai.records import Instance, Json, Question, Record, Value
+from cbr_xai.records import Instance, Json, Question, Record, Value, subject_name
 from cbr_xai.store.casebase import CaseBase
 
 Location = str | os.PathLike[str] | None
@@ -296,7 +296,7 @@ def _about(subject: str | None, rows: Iterator[Row]) -> Iterator[Row]:
         raise InputError(
             f"a subject names one row, but there are {len(others) + 1}. Use an id column for them."
         )
-    return iter([replace(row, subject=str(subject))])
+    return iter([replace(row, subject=subject_name(subject))])
 
 
 def _question(view: View, desired: Any, full: bool, overrides: Mapping[str, Any]) -> Question:

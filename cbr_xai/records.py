@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import unicodedata
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 Value: TypeAlias = str | int | float | bool | None
 Instance: TypeAlias = dict[str, Value]
 Json: TypeAlias = dict[str, Any]
 Origin: TypeAlias = Literal["populate", "query"]
+VERSION = "0.1.0"  # of the package; pyproject.toml reads it here
 IMAGE_KEY = "image:"  # how the value of an image's region begins; the whole is a blob's key
 
 
@@ -149,6 +151,7 @@ class Record(TypedDict):
     learned: bool  # whether it joined the retrievable cases
     warnings: list[str]
     cost: Cost
+    version: NotRequired[str]  # of cbr-xai, which computed it; set when it is retained
     redacted: NotRequired[bool]  # a part was removed because it held an erased person's value
 
 
@@ -161,6 +164,11 @@ class ReferenceRow(TypedDict):
     output: list[float]  # the model's outputs for it; they also tell a changed model
     label: Value  # the target column's value, if there was one
     sampled: bool  # False if kept only for an extreme value, a rare category or a rare outcome
+
+
+def subject_name(given: object) -> str:
+    """The one spelling of an id, however a keyboard or a file system wrote its accents."""
+    return unicodedata.normalize("NFC", str(given)).strip()
 
 
 def canonical(data: object) -> str:

@@ -3,13 +3,13 @@
 from dataclasses import asdict
 
 from cbr_xai.audit.filters import Moment, moment
-from cbr_xai.records import Json, Value
+from cbr_xai.records import Json, Value, subject_name
 from cbr_xai.store.casebase import CaseBase
 
 
 def erase(store: CaseBase, subject: str | None, before: Moment, record: int | None) -> Json:
     held = _named_and_held(store)
-    done = store.erase(None if subject is None else str(subject), moment(before), record)
+    done = store.erase(None if subject is None else subject_name(subject), moment(before), record)
     return asdict(done) | {
         "references_left": len(store.references(store.snapshot().problem)),
         "still_named": sorted({name for name, _ in held - _named_and_held(store)}),

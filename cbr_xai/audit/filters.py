@@ -3,7 +3,7 @@
 from datetime import date, datetime
 
 from cbr_xai.errors import InputError, suggest
-from cbr_xai.records import Value
+from cbr_xai.records import Value, subject_name
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Filter
 
@@ -35,7 +35,7 @@ def record_filter(
     if origin not in (None, *_ORIGINS):
         raise InputError(f"there is no origin {origin!r}. {suggest(origin, _ORIGINS)}")
     return Filter(
-        subject=None if subject is None else str(subject),
+        subject=None if subject is None else subject_name(subject),
         since=moment(since),
         until=moment(until),
         outcome=None if outcome is None else _label(store, outcome),

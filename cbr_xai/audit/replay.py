@@ -14,11 +14,12 @@ from cbr_xai.cycle.solve import solve
 from cbr_xai.cycle.workspace import View
 from cbr_xai.errors import CbrXaiError, ChangedModelError, ErasedError, InputError
 from cbr_xai.problem.problem import Problem
-from cbr_xai.records import Json, Record
+from cbr_xai.records import VERSION, Json, Record
 from cbr_xai.store.entries import Filter
 
-_STATUSES = ("reproduced", "mismatch", "erased", "not_replayable")
-_FILED = ("id", "subject", "created", "origin", "state", "learned")  # set on storing, not computed
+_STATUSES = ("reproduced", "mismatch", "other_version", "erased", "not_replayable")
+# Set on storing, and not computed.
+_FILED = ("id", "subject", "created", "origin", "state", "learned", "version")
 _CHUNK = 8
 _NOISE = 1e-6  # relative: what another processor's arithmetic may change
 
@@ -39,7 +40,7 @@ def replay(models: Models, number: int | None, where: Filter) -> Json:
         raise InputError("There is no record to replay. `cbr-xai audit list` shows the records.")
     blind = counts["not_replayable"] and not counts["reproduced"]
     return {
-        "ok": not counts["mismatch"] and not blind,
+        "ok": not (counts["mismatch"] or counts["other_version"] or blind),
         "records": counts.total(),
         **{status: counts[status] for status in _STATUSES},
         "findings": findings,
@@ -120,10 +121,13 @@ class _Replayer:
     def _compare(self, problem: Problem, record: Record, answer: Record) -> Json:
         before, after = ({k: v for k, v in r.items() if k not in _FILED} for r in (record, answer))
         fields = list(differences(before, after, _NOISE * min(1.0, problem.decision.spread)))
-        # No erasure can change what the model says about the row itself.
+        # No erasure or upgrade can change what the model says about the row itself.
         excusable = not any(each["field"].startswith("prediction") for each in fields)
         if excusable and (lost := self._lost(problem, record, bool(fields))):
             return _finding(record["id"], "erased", f"It depended on {lost}.")
+        if fields and excusable and (made_by := record.get("version", VERSION)) != VERSION:
+            reason = f"It was made by cbr-xai {made_by}, not {VERSION}. Replay it with that one."
+            return _finding(record["id"], "other_version", reason, fields)
         if fields:
             return _finding(record["id"], "mismatch", "It was computed differently.", fields)
         return _finding(record["id"], "reproduced", "")

@@ -48,9 +48,9 @@ app.add_typer(audit.app, name="audit")
 
 def _version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from cbr_xai.records import VERSION
 
-        typer.echo(f"cbr-xai {version('cbr-xai')}")
+        typer.echo(f"cbr-xai {VERSION}")
         raise typer.Exit
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cbr_xai.cycle.draft import Job
 from cbr_xai.cycle.retrieve import place_of
 from cbr_xai.cycle.workspace import View
-from cbr_xai.records import Record
+from cbr_xai.records import VERSION, Record
 from cbr_xai.store.entries import Retention
 
 
@@ -22,6 +22,6 @@ def _retention(view: View, job: Job, record: Record) -> Retention:
         return Retention(record | {"learned": False}, job.key, None, blobs, log_repeat=asked)
     redundant = 0 in job.distances
     record["learned"] = not asked or (record["learned"] and not redundant)
-    record["state"] = view.state
+    record["state"], record["version"] = view.state, VERSION
     place = place_of(problem, record) if record["learned"] else None
     return Retention(record, job.key, place, blobs, log_repeat=asked)

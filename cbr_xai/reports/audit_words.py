@@ -53,6 +53,7 @@ def _verify(result: Json) -> str:
 def _replay(result: Json) -> str:
     kinds = {
         "mismatch": "did not match",
+        "other_version": "differed, and came from another version of cbr-xai",
         "erased": "depended on erased data",
         "not_replayable": "could not be replayed",
     }

@@ -57,6 +57,44 @@ def test_a_subject_leaves_no_trace(tmp_path):
             engine.audit.show(own.id)
 
 
+@pytest.mark.parametrize(("stored", "asked"), [("Zo\xeb", "Zoe\u0308"), ("Zoe\u0308 ", "Zo\xeb")])
+def test_an_accent_is_one_subject_however_it_is_written(bank, tmp_path, stored, asked):
+    data = bank.data.replace(bank.data.applicant[0], stored)
+    choices = {"target": "decision", "id_column": "applicant"}
+    with Engine.create(tmp_path, model=bank.model, data=data, **choices) as engine:
+        engine.explain(data.iloc[0])
+        engine.explain(bank.new.iloc[0], subject=stored)
+        assert len(list(engine.audit.list(subject=asked))) == 2
+        assert engine.audit.reconcile([{"applicant": asked}])["ok"]
+        done = engine.audit.erase(subject=asked)
+        assert (done["records"], done["references"]) == (2, 1)
+
+
+def test_a_borrowed_value_is_cut_out_and_replay_says_so(bank, engine):
+    records = list(engine.audit.records())
+    ratios = [*bank.data.debt_ratio, *bank.new.debt_ratio]
+    borrower, value = next(
+        (record["id"], option["changes"]["debt_ratio"])
+        for record in records
+        for option in record["counterfactuals"][:1]
+        if option["changes"].get("debt_ratio", ratios[0]) not in ratios and record["learned"]
+    )
+    row = engine.audit.show(borrower)["instance"]
+    heir = engine.explain(row | {"debt_ratio": row["debt_ratio"] + 0.0001}, subject="heir")
+    assert heir.neighbours[0]["id"] == borrower
+    owner = engine.explain(row | {"debt_ratio": value}, subject="owner")
+    assert engine.audit.erase(id=owner.id)["redacted"]
+
+    left = engine.audit.show(borrower)
+    assert left["redacted"]
+    assert all(each["changes"].get("debt_ratio") != value for each in left["counterfactuals"])
+    assert "was removed" in engine.audit.replay(borrower)["findings"][0]["reason"]
+    later = engine.explain(row | {"debt_ratio": row["debt_ratio"] + 0.0002})
+    result = engine.audit.replay()
+    assert result["ok"] and engine.audit.verify()["ok"]
+    assert later.id not in [each["id"] for each in result["findings"]]
+
+
 def test_a_level_that_the_model_needs_is_reported(tmp_path):
     with Engine.create(tmp_path, **with_person(job="category")) as engine:
         assert engine.audit.erase(subject="Q-private")["still_named"] == ["job"]

@@ -5,6 +5,7 @@ import pytest
 from cbr_xai import Audit, Engine
 from cbr_xai.audit.replay import differences
 from cbr_xai.errors import InputError
+from cbr_xai.records import VERSION
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Retention
 
@@ -45,6 +46,20 @@ def test_a_forged_answer_in_a_sound_ledger_fails_with_every_field(bank, cases, e
     assert (result["ok"], result["mismatch"]) == (False, 1)
     fields = [each["field"] for each in result["findings"][0]["fields"]]
     assert fields == ["attribution.values.sex", f"neighbours[{len(forged['neighbours'])}]"]
+
+
+def test_another_versions_differences_are_neither_mismatches_nor_passed(bank, cases, engine):
+    assert bank.answers[0].record["version"] == VERSION
+    same, other, wrong = (copy.deepcopy(bank.answers[0].record) for _ in range(3))
+    other["attribution"]["values"]["sex"] += 0.001
+    wrong["prediction"]["score"] -= 0.01
+    old = [record | {"version": "0.0.1"} for record in (same, other, wrong)]
+    with CaseBase.open(cases) as store:
+        kept = store.retain([Retention(record, str(n)) for n, record in enumerate(old)])
+    same, other, wrong = (engine.audit.replay(record["id"]) for record in kept)
+    assert (same["ok"], same["reproduced"], wrong["mismatch"]) == (True, 1, 1)
+    assert (other["ok"], other["other_version"], other["mismatch"]) == (False, 1, 0)
+    assert "0.0.1" in other["findings"][0]["reason"]
 
 
 def test_without_a_model_nothing_passes(cases):

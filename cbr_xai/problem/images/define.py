@@ -55,7 +55,7 @@ def new_image_problem(
     references: list[ReferenceRow] = [
         {
             "id": source.number,
-            "subject": source.name,
+            "subject": source.subject,
             "instance": dict.fromkeys(gallery.regions.names, picture.key),
             "output": [],
             "label": _folder(source),

@@ -1,6 +1,7 @@
 """From the images that a user gives to pictures and rows."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from cbr_xai.errors import RowError
@@ -9,6 +10,7 @@ from cbr_xai.problem.images.gallery import Gallery, Picture, pixel_key
 from cbr_xai.problem.images.masks import Masks
 from cbr_xai.problem.images.sources import MOST_CHANNELS, Source, is_path, sources
 from cbr_xai.problem.tables.rows import Row
+from cbr_xai.records import subject_name
 
 
 def picture_of(
@@ -36,12 +38,13 @@ def read_images(
         try:
             picture = picture_of(source, gallery, masks, known)
         except RowError as error:
-            return Row(source.place, source.name, None, error)
+            return Row(source.place, source.subject, None, error)
         # A reference image keeps one name however its file is reached, so one erasure finds both.
         name = subjects.get(picture.key)
-        same = name and is_path(source.content) and source.content.resolve().match(name)
+        path = is_path(source.content) and Path(subject_name(source.content.resolve()))
+        same = name and path and path.match(name)
         instance: Any = dict.fromkeys(gallery.regions.names, picture.key)
-        return Row(source.place, name if same else source.name, instance, None, picture)
+        return Row(source.place, name if same else source.subject, instance, None, picture)
 
     return map(row, found)
 

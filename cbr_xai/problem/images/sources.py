@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cbr_xai.errors import InputError, RowError
+from cbr_xai.records import subject_name
 
 Pixels: TypeAlias = NDArray[Any]  # (height, width) or (height, width, channels)
 SUFFIXES = (".png", ".jpg", ".jpeg")
@@ -22,6 +23,10 @@ class Source:
     number: int
     content: Any
     name: str | None = None
+
+    @property
+    def subject(self) -> str | None:
+        return self.name and subject_name(self.name)
 
     @property
     def place(self) -> str:

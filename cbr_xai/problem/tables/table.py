@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cbr_xai.errors import InputError, RowError
 from cbr_xai.problem.feature import plain
 from cbr_xai.problem.schema import match_columns
+from cbr_xai.records import subject_name
 
 Cells = NDArray[Any]
 ABSENT = object()  # the cell of a record that lacks the key
@@ -93,7 +94,7 @@ def from_records(origin: str, records: Iterable[tuple[int, object]]) -> Table:
 def as_text(cell: object) -> str | None:
     """A cell as an identifier: 007 keeps its zeros, and 17.0 is the 17 that it once was."""
     value = plain(cell)
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else subject_name(value)
     return text[:-2] if _WHOLE.fullmatch(text) else text or None
 
 
