@@ -15,8 +15,20 @@ _PRICES = np.geomspace(1, 1e-3, 20)[:, None]
 
 def combine(pool: Pool, moves: Moves, among: Mask | None = None, each: int = 6) -> Matrix:
     """The cheapest few of each size and aim, on the features ``among`` if given."""
-    usable = np.arange(len(moves.gains))
-    usable = usable if among is None else usable[among[moves.features]]
+    among = np.ones(len(moves.base), dtype=bool) if among is None else among
+    if not pool.rejected:
+        return _combine(pool, moves, among, each)
+    # Leaving one feature of every rejected set alone avoids them all. Each gets its turn.
+    sets, parts = [np.flatnonzero(changed) for changed in pool.rejected], []
+    for turn in range(max(map(len, sets))):
+        allowed = among.copy()
+        allowed[[own[turn % len(own)] for own in sets]] = False
+        parts.append(_combine(pool, moves, allowed, each))
+    return np.concatenate(parts)
+
+
+def _combine(pool: Pool, moves: Moves, among: Mask, each: int) -> Matrix:
+    usable = np.flatnonzero(among[moves.features])
     if not len(usable):
         return np.empty((0, len(moves.base)))
     costs = moves.costs / pool.scale + PER_CHANGE

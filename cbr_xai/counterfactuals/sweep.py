@@ -28,14 +28,14 @@ class Moves:
     gains: Vector  # as shares of the way from the base to the goal
 
 
-def sweep(pool: Pool, start: tuple[Vector, Vector] | None = None) -> Task[Moves]:
+def sweep(pool: Pool, method: str, start: tuple[Vector, Vector] | None = None) -> Task[Moves]:
     """Sweep from the row, or from another ``start``: a row and its outputs."""
     query = pool.query
     base, output = start or (query.x, query.output)
     features, values = _grid(query)
     if len(base) > WIDE:
         features, values = yield from _promising(query, base, features, values)
-    rows, margins = yield from pool.offer(edited(base, features, values), "search")
+    rows, margins = yield from pool.offer(edited(base, features, values), method)
     progress = _progress(query.goal, np.append(query.goal.margin(output[None]), margins))
     gains = (progress[1:] - progress[0]) / max(-progress[0], 1e-12)
     costs = np.maximum(pool.measure(rows) - pool.measure(base[None]), 0.0)

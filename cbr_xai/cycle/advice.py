@@ -14,7 +14,7 @@ from cbr_xai.counterfactuals.shortlist import distinct
 from cbr_xai.counterfactuals.sweep import Moves, sweep
 from cbr_xai.cycle import panel
 from cbr_xai.cycle.case import Case
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.problem.arrays import Indices, Vector
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task, attempt, gather
 
@@ -34,7 +34,7 @@ class Advice:
         self.ran: dict[str, str | None] = {}  # generator -> why it failed
         self.moves: Moves | None = None
         self.polished: dict[int, bool] = {}  # candidate -> whether its last polish was a fine one
-        self.front: Matrix = np.empty((0, len(query.x)))
+        self.front: list[int] = []  # NSGA-II's candidates, before any is polished
         self.options: Indices = np.empty(0, dtype=np.intp)
 
     def open(self) -> Task[Any]:
@@ -48,9 +48,9 @@ class Advice:
             yield from self.pool.offer(rows, name)
 
     def _sweep(self) -> Task[None]:
-        if "search" in self.names or "guided" in self.names:
-            self.ran["search"] = None
-            self.moves = yield from sweep(self.pool)
+        if name := next((name for name in ("search", "guided") if name in self.names), None):
+            self.ran[name] = None
+            self.moves = yield from sweep(self.pool, name)
 
     def _reuse(self) -> Task[None]:
         cases = [case for case in self.cases if len(case.options)]
@@ -80,7 +80,7 @@ class Advice:
         return gather([self._explore(start) for start in starts if "search" in self.names])
 
     def _explore(self, start: tuple[Vector, Vector]) -> Task[None]:
-        moves = yield from sweep(self.pool, start)
+        moves = yield from sweep(self.pool, "search", start)
         yield from self.pool.offer(combine(self.pool, moves, each=2), "search")
 
     def generate(self, wanted: Iterable[str], attribution: Vector) -> Task[Any]:
@@ -100,9 +100,9 @@ class Advice:
         answer = yield from attempt(panel.method(query.problem, "generate", name), query, *extra)
         if isinstance(answer, Exception):
             raise answer
-        rows, margins = yield from pool.admit(panel.as_rows(query, answer), name)
+        yield from pool.admit(panel.as_rows(query, answer), name)
         if name == "nsga-mcf":
-            self.front = rows[margins > 0]
+            self.front = [n for n, method in enumerate(pool.methods) if method == name]
 
     def bases(self) -> Indices:
         """Each generator's best offer, ranked by EnsembleMCF."""

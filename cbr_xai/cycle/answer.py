@@ -113,6 +113,8 @@ class _Chunk:
             if error:
                 self._fail(n, error)
         self.records = _recorded(view, self.jobs)
+        for n, record in self.records.items():
+            problem.confirm(record["prediction"], self.jobs[n].output)
         self.open = {n: job for n, job in self.jobs.items() if n not in self.records}
 
     def _fail(self, n: int, error: ModelError) -> None:

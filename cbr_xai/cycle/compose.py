@@ -42,9 +42,6 @@ def compose(draft: Draft) -> Record:
         option["stability"], option["support"] = round(float(pool.stability[place]), 4), backed
         if query.problem.images:  # a region is taken or not, so nothing can be overshot
             del option["stability"]
-    front = [
-        int(np.argmin(query.schema.distance(row, pool.rows))) for row in advice.front if len(pool)
-    ]
     return {
         "id": 0,
         "subject": None,
@@ -61,7 +58,7 @@ def compose(draft: Draft) -> Record:
         "counterfactuals": options,
         "no_counterfactual_reason": draft.obstacle,
         "semifactual": draft.semifactual and _changes(draft, *draft.semifactual, "mdn"),
-        "front": [_option(draft, place) for place in dict.fromkeys(front)],
+        "front": [_option(draft, place) for place in advice.front],
         "search": _search(draft),
         "agreement": _agreement(list(opinions), values, supports[0] if supports else None),
         "neighbours": [

@@ -12,6 +12,7 @@ def obstacle(advice: Advice) -> Task[str]:
         return f"The row already has {wanted}."
     if query.problem.rules.names or query.frozen:
         free = Advice(query.unruled(), ())
+        free.pool.rejected = advice.pool.rejected
         yield from free.open()
         yield from gather([free.combine(), free.generate(["unlike"], query.x)])
         pool = free.pool

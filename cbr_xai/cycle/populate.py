@@ -54,8 +54,12 @@ def populate(
 def _present(view: View, row: Row, members: set[int]) -> bool:
     """Whether the whole panel has run on it for this problem, or an older case was carried over."""
     keys = [question_key(number, row, _WHOLE) for number in range(view.problem.id, 0, -1)]
-    found = view.store.find(keys)
-    return bool(found.get(keys[0])) or any(a.id in members for own in found.values() for a in own)
+    asked = view.feedback.applied(
+        _WHOLE, row.instance or {}, row.subject, view.problem.schema.names
+    )
+    current = {keys[0], question_key(view.problem.id, row, asked)}
+    found = view.store.find({*keys, *current})
+    return bool(current & set(found)) or any(a.id in members for own in found.values() for a in own)
 
 
 def _candidates(view: View, rows: Iterable[Row], count: int, result: Populated) -> list[Row]:

@@ -10,6 +10,7 @@ from cbr_xai.problem.arrays import Mask, Matrix, Vector
 from cbr_xai.problem.constraints import Binder, Constraint, Scale
 from cbr_xai.problem.links import Ladder, Link, repair
 from cbr_xai.problem.policy import Policy
+from cbr_xai.problem.privacy import shared_range
 from cbr_xai.problem.schema import Schema, differs
 
 _DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is advised as 0.3
@@ -37,7 +38,7 @@ class Rules:
         if frozen or without:
             rules = [rule for rule in self.constraints if rule.name not in without]
             for n in map(self.schema.position, frozen):
-                name = f"{self.schema.names[n]}: immutable"
+                name = f"{self.schema.names[n]}: marked as infeasible"
                 rules.append(Constraint(name, "immutable", n, self.scales[n]))
             frame = _Frame(self.schema, self.scales, rules)
         return Limits(frame, x, self.cost)
@@ -53,7 +54,9 @@ class _Frame:
         self.size = np.maximum(np.abs(schema.low), np.abs(schema.high))
         self.seen = np.count_nonzero(~np.isnan(schema.rows), axis=0) > 0
         self.open = self.seen.copy()
-        self.low, self.high = schema.low.copy(), schema.high.copy()
+        spelt_out = np.array([scale.places is not None for scale in scales])
+        spelt_out[[rule.position for rule in rules if rule.moves is not None]] = True
+        self.low, self.high = shared_range(schema, spelt_out)
         self.fall, self.rise = np.full((2, len(schema)), np.inf)
         self.tick = 1 / schema.ticks
         self.relative = np.zeros(len(schema), dtype=bool)  # its rules need the row's own value
@@ -170,7 +173,8 @@ class Limits:
         schema, choices = self._frame.schema, {}
         for n in np.flatnonzero(self.free & schema.categorical).tolist():
             codes = np.arange(float(schema.features[n].known))
-            choices[n] = codes[self._allowed[n] if n in self._allowed else codes != self.x[n]]
+            allowed = self._allowed[n] if n in self._allowed else codes != self.x[n]
+            choices[n] = codes[allowed & (codes <= self.high[n])]
         return choices
 
     @cached_property

@@ -22,11 +22,16 @@ from cbr_xai.problem.schema import Schema
 from cbr_xai.problem.settings import Settings
 from cbr_xai.problem.shortcuts.attach import attach_shortcut
 from cbr_xai.problem.tables.rows import Row, read_rows
-from cbr_xai.records import Instance, Json, Record, ReferenceRow
+from cbr_xai.records import Instance, Json, Prediction, Record, ReferenceRow
 
 T = TypeVar("T")
 _WATCHED = 2
 _REFILL = "Register a table: `cbr-xai update --data FILE`, or `engine.update(data=...)`."
+_CHANGED = (
+    "this is not the model that the case base was built with: it gives other outputs for {}. "
+    "Pass the original, or register the new one with `cbr-xai update --model FILE` or "
+    "`Engine.open(...).update(model=...)`."
+)
 _NOISE = 2e-5  # of the largest output: what 32-bit arithmetic may vary by between batches
 
 
@@ -153,10 +158,12 @@ class Problem:
         probes = np.arange(0, len(self.rows), max(1, len(self.rows) // count))
         outputs = self.door(np.concatenate([self.rows[probes], rows]))
         if np.abs(outputs[: len(probes)] - self.outputs[probes]).max() > self._tolerance:
-            raise ChangedModelError(
-                "this is not the model that the case base was built with: it gives other outputs "
-                "for the stored reference rows. Pass the original, or register the new one with "
-                "`cbr-xai update --model FILE` or `Engine.open(...).update(model=...)`."
-            )
+            raise ChangedModelError(_CHANGED.format("the stored reference rows"))
         self._state = state
         return outputs[len(probes) :]
+
+    def confirm(self, recorded: Prediction, output: Vector) -> None:
+        """Before an answer is given again: the model must still say the same of its row."""
+        column = self.decision.index(recorded["outcome"]) if self.decision.labels else 0
+        if abs(output[column] - recorded["score"]) > self._tolerance + _NOISE * abs(output[column]):
+            raise ChangedModelError(_CHANGED.format("a row that was explained before"))
