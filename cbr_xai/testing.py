@@ -29,7 +29,7 @@ _JOBS = {"clerk": 0.0, "manager": 1.0, "none": -1.0}
 
 
 def check_explainer(plugin: Any) -> None:
-    """Raise AssertionError, saying what is wrong, unless a plugin of either kind keeps the contract.
+    """Raise AssertionError, saying what is wrong, unless the plugin keeps the contract.
 
     It is tried on small models with two classes, three classes and a number as output.
     """
@@ -116,7 +116,7 @@ def _check_rows(who: str, answered: list[tuple[Query, Matrix]]) -> None:
     for query, rows in answered:
         broken = "; ".join(query.limits.broken(rows))
         _require(not broken, f"{who} broke a rule ({broken}). Use query.limits.project.")
-        found += bool(len(rows)) and query.goal.reached(query.problem.door(rows)).any()
+        found += bool(len(rows) and query.goal.reached(query.problem.door(rows)).any())
     _require(found, f"{who} offered no row that reaches the goal.")
 
 

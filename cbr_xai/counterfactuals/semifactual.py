@@ -6,6 +6,7 @@ from cbr_xai.metrics.robustness import sfs
 from cbr_xai.problem.arrays import Indices, Vector
 from cbr_xai.problem.distance import differs
 from cbr_xai.problem.edits import edited
+from cbr_xai.problem.privacy import veiled
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 
@@ -32,12 +33,15 @@ def semifactuals(query: Query) -> Task[list[tuple[Vector, Vector]]]:
     scores = sfs(query.x, like, query.problem.deviation, schema.categorical) * query.limits.free
     best = scores.max(axis=0)
     keys = np.lexsort((-best, schema.categorical, best == 0))[:_TRIED]
-    rows = query.limits.project(edited(query.x, keys, like[scores.argmax(axis=0)[keys], keys]))
+    values = veiled(schema, query.x, like[scores.argmax(axis=0), np.arange(len(schema))])
+    rows = query.limits.project(edited(query.x, keys, values[keys]))
     rows = rows[differs(query.x, rows).sum(axis=1) == 1]
     if not len(rows):
         return []
     outputs = yield rows
     same = decision.outcomes(outputs) == decision.outcomes(query.output[None])
     same &= ~query.goal.reached(outputs)
+    if decision.labels:  # a tie at the cut-off could go either way in the user's own code
+        same &= decision.lead(outputs, query.goal.column) > decision.clearance
     order = np.argsort(query.goal.score(outputs) >= query.score, kind="stable")
     return [(rows[n], outputs[n]) for n in order[same[order]]]

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cbr_xai.errors import InputError, ModelError
+from cbr_xai.errors import ModelError
 from cbr_xai.problem.arrays import Matrix
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
@@ -56,10 +56,10 @@ def _checked(task: Task[T], query: Query) -> Task[T]:
 def _askable(asked: Any, query: Query) -> Matrix:
     schema, rows = query.schema, np.array(asked, dtype=float)
     if rows.ndim != 2 or rows.shape[1] != len(schema) or not len(rows):
-        raise InputError(f"it must yield one or more rows of {len(schema)} values")
+        raise ValueError(f"it must yield one or more rows of {len(schema)} values")
     codes = np.nan_to_num(rows[:, schema.categorical])
     sizes = [max(len(f.categories), 1) for f in schema.features if f.kind == "category"]
     if np.isinf(rows).any() or ((codes % 1 != 0) | (codes < 0) | (codes >= sizes)).any():
-        raise InputError("it yielded an infinite number, or a code that is no category")
+        raise ValueError("it yielded an infinite number, or a code that is no category")
     query.afford(len(rows))
     return rows

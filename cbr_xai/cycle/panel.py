@@ -63,7 +63,7 @@ def default_panel(plugins: Sequence[Any]) -> Json:
         name = getattr(plugin, "name", None)
         if not isinstance(name, str) or not any(hasattr(plugin, verb) for verb in ENTRY_POINTS):
             raise InputError(
-                f"the plugin {plugin!r} needs a text 'name' and an 'attribute' or 'generate' method."
+                f"the plugin {plugin!r} needs a 'name' and an 'attribute' or 'generate' method."
             )
         if name in BUILT_IN:
             raise InputError(f"{name!r} is the name of a built-in method. Rename the plugin.")
