@@ -59,7 +59,7 @@ def _peers(bench: Bench, warm: Matrix, rows: Matrix) -> Json:
         scores[name] |= scoring.advice_scores(bench, rows, found)
         if scores[name]["valid"]:
             gaps = [np.nanmean(scoring.disagreements(rows, own, found)) for own in attributions]
-            scores[name]["disagreement"] = min(gaps)
+            scores[name]["disagreement"] = float(min(gaps))
     return scores
 
 

@@ -158,8 +158,9 @@ class Reader:
         found: dict[int, Lesson] = {}
         with self._database.reading() as connection:
             for among in chunks(list(ids)):
-                for number, row, body in connection.execute(_LESSONS, {"among": among}):
-                    found[number] = Lesson(number, codec.loads(row), codec.loads(body), [])
+                for number, *texts in connection.execute(_LESSONS, {"among": among}):
+                    instance, attribution = map(codec.loads, texts)
+                    found[number] = Lesson(number, instance, attribution, [])
                 for number, _, body in connection.execute(_OPTIONS, {"among": among}):
                     found[number].options.append(codec.loads(body))
         return found
