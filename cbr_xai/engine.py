@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from operator import length_hint
 from typing import Any, Literal, Self
 
@@ -59,15 +60,15 @@ class Engine:
         location = _location(casebase)
         CaseBase.ensure_absent(location)
         choices = Choices(
-            target=target,
-            id_column=id_column,
+            target=_column(target, "target"),
+            id_column=_column(id_column, "id_column"),
             categorical=_names(categorical),
             labels=labels,
             policy=register.as_policy(policy),
-            threshold=threshold or {},
+            threshold=_cutoffs(threshold) or {},
             reference=reference,
             settings=Settings().changed(settings),
-            seed=seed,
+            seed=whole(seed, "the seed", least=0),
             regions=regions,
             image_size=image_size,
         )
@@ -122,6 +123,8 @@ class Engine:
         regions: Any = None,
     ) -> populate.Populated:
         """Run the whole panel on ``count`` diverse rows of ``data``, or of the reference rows."""
+        if isinstance(data, Integral):  # populate(200)
+            data, count = None, int(data)
         count, workers = whole(count, "count"), Workers(jobs, scheduler)
         view = self._workspace.view()
         view.problem.require_references()
@@ -232,7 +235,7 @@ class Engine:
         view = self._workspace.view(with_model=model is None)
         given: dict[str, Any] = {
             "policy": None if policy is None else register.as_policy(policy),
-            "threshold": threshold,
+            "threshold": _cutoffs(threshold),
             "labels": labels,
             "reference": reference,
             "settings": view.problem.settings.changed(settings) if settings else None,
@@ -276,6 +279,23 @@ class Engine:
 
 def _location(casebase: Location) -> str | None:
     return None if casebase is None else os.fspath(casebase)
+
+
+def _column(name: Any, role: str) -> Any:
+    if not isinstance(name, str | Integral | None):
+        raise InputError(
+            f"{role} must be the name of a column of the data, not a {type(name).__name__}. "
+            "Add the values to the table as a column, and give its name."
+        )
+    return int(name) if isinstance(name, Integral) else name
+
+
+def _cutoffs(threshold: Any) -> Mapping[Any, float] | None:
+    if not isinstance(threshold, Mapping | None):
+        raise InputError(
+            f'threshold must say which label it is for, as in {{"bad": 0.3}}, not {threshold!r}.'
+        )
+    return threshold
 
 
 def _names(names: Sequence[str]) -> list[str]:

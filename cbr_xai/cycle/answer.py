@@ -140,11 +140,25 @@ def predict(problem: Problem, jobs: Sequence[Job]) -> list[ModelError | None]:
             raise
         if len(jobs) == 1:
             problem.outputs_for(np.empty((0, len(problem.schema))))  # the row's fault, or not?
-            return [error]
+            return [_with_suspects(problem, jobs[0], error)]
         return predict(problem, jobs[: len(jobs) // 2]) + predict(problem, jobs[len(jobs) // 2 :])
     for job, output in zip(jobs, outputs, strict=True):
         job.output = output
     return [None] * len(jobs)
+
+
+def _with_suspects(problem: Problem, job: Job, error: ModelError) -> ModelError:
+    """A model's own message names its inner columns, if any. This names the user's."""
+    suspects = []
+    for feature in () if problem.images else problem.schema.features:
+        value = job.instance[feature.name]
+        if value is None and not feature.has_missing:
+            suspects.append(f"column {feature.name!r} is empty")
+        elif feature.kind == "category" and feature.code(value) >= feature.known:
+            suspects.append(f"column {feature.name!r} holds {value!r}")
+    if not suspects:
+        return error
+    return ModelError(f"{' and '.join(suspects[:3])}, unlike any reference row, and {error}")
 
 
 def _recorded(view: View, jobs: dict[int, Job]) -> dict[int, Record]:

@@ -34,8 +34,6 @@ def as_policy(policy: Policy | Mapping[str, Any] | str | os.PathLike[str] | None
 
 def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any]) -> Problem:
     """A problem that is not stored yet."""
-    if not isinstance(choices.seed, int) or choices.seed < 0:
-        raise InputError(f"the seed must be a whole number from 0 up, not {choices.seed!r}.")
     if holds_images(data) or choices.regions is not None or choices.image_size is not None:
         return _image_problem(model, data, choices, plugins)
     choices = replace(choices, panel=default_panel(plugins))

@@ -40,7 +40,7 @@ def revise(draft: Draft) -> Task[None]:
     changed = advice.pool.changed
     enough = changed[changed.sum(axis=1) == 1].any(axis=0)
     idle = (even for even in even_ifs if not differs(draft.query.x, even[0])[enough].any())
-    draft.semifactual = next(idle, None)
+    draft.semifactual = next(idle, None) if advice.needed else None
 
 
 def _refine(advice: Advice, pick: int | None, rounds: int, rows: int) -> Task[None]:

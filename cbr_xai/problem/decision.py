@@ -64,7 +64,8 @@ class Decision:
         self.labels = None if labels is None else list(labels)
         self.centre, self.spread = centre, spread or 1.0
         self.cutoffs: dict[int, float] = {}
-        for label, cutoff in (threshold or {}).items():
+        for label, given in (threshold or {}).items():
+            cutoff = plain(given)
             if not isinstance(cutoff, int | float) or not 0 < cutoff < 1:
                 raise InputError(f"the threshold for {label!r} must lie between 0 and 1.")
             self.cutoffs[self.index(label)] = float(cutoff)
@@ -121,7 +122,9 @@ class Decision:
         if self.labels is not None:
             return self.labels[self.index(desired)]
         try:
-            ends = desired.split(":") if isinstance(desired, str) else desired
+            ends = desired
+            if isinstance(desired, str):
+                ends = map(str.strip, desired.strip("()[] ").replace(",", ":").split(":"))
             low, high = (
                 limit if end in (None, "") else float(end)
                 for end, limit in zip(ends, (-math.inf, math.inf), strict=True)

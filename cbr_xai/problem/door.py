@@ -1,5 +1,6 @@
 """The one door to the model: coded rows go in, checked outputs come out."""
 
+import textwrap
 import time
 from collections.abc import Callable
 
@@ -64,8 +65,9 @@ class Door:
         except CbrXaiError:
             raise
         except Exception as error:
+            said = textwrap.shorten(str(error), 300, placeholder=" [...]").removesuffix(".")
             raise ModelError(
-                f"the model failed with {type(error).__name__}: {str(error).strip()[:300]}. "
+                f"the model failed with {type(error).__name__}: {said}. "
                 "Check that the rows have the columns, types and values it was trained on."
             ) from error
         if outputs.shape != (len(rows), self.width):

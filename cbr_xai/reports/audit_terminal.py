@@ -90,7 +90,7 @@ def _summary(result: Json) -> Blocks:
         among = f"explainers {percent(agreement['explainers'])}"
         lines += [
             ("Period", f"{words.when(result['first'])} to {words.when(result['latest'])} UTC"),
-            ("Outcomes", listing([f"{name} {n:,}" for name, n in result["outcomes"].items()])),
+            ("Outcomes", listing([f"{name} ({n:,})" for name, n in result["outcomes"].items()])),
             ("Coverage", f"{percent(result['coverage'])} have advice"),
             ("Agreement", f"{backed}; {among}; {agreement['low']:,} low"),
         ]

@@ -46,6 +46,9 @@ def _lines(overview: Json) -> Iterator[tuple[str, str]]:
         yield "Predicts", f"{listing(shares, 12)} of the rows"
         cutoffs = [f"{exact(c['outcome'])} from {c['from']:g} up" for c in overview["threshold"]]
         yield "Cut-off", listing(cutoffs) or "none, so the likeliest outcome wins"
+    if (fit := overview["fit"]) is not None:
+        measure = f"R2 {fit:.2f}" if overview["range"] else f"accuracy {percent(fit)}"
+        yield "Fit", f"{measure} on these rows; if that surprises you, check the columns"
     yield "Compared with", f"{listing(overview['reference'])} ({overview['rows']:,} rows stored)"
     rules = overview["rules"] or [_NO_RULES]
     if len(rules) > _RULES_SHOWN:

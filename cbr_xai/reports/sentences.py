@@ -56,6 +56,12 @@ def score(record: Record, prediction: Prediction) -> str:
     return f"{up.normalize():f}"
 
 
+def scored(record: Record, prediction: Prediction) -> str:
+    """Such as "probability 0.71". A decision score or a vote is not called a probability."""
+    word = "probability" if record["attribution"]["scale"] == "probability" else "score"
+    return f"{word} {score(record, prediction)}"
+
+
 def outcome(record: Record, prediction: Prediction) -> str:
     """The label, or for regression the number."""
     return score(record, prediction) if is_regression(record) else exact(prediction["outcome"])
@@ -65,7 +71,7 @@ def result(record: Record, prediction: Prediction) -> str:
     """Such as "bad (probability 0.71)", or for regression the number."""
     if is_regression(record):
         return outcome(record, prediction)
-    return f"{outcome(record, prediction)} (probability {score(record, prediction)})"
+    return f"{outcome(record, prediction)} ({scored(record, prediction)})"
 
 
 def changes(record: Record, option: Counterfactual) -> list[tuple[str, str, str]]:
@@ -123,7 +129,7 @@ def scale(record: Record) -> str:
         f"Baseline {number(attribution['baseline'])}, features {signed(total)}, "
         f"residual {signed(0 if noise else attribution['residual'])}, "
         f"in {clean(attribution['scale'])}. "
-        f"Reference: {clean(reference['name'])} ({count(reference['rows'], 'row')})."
+        f"Reference: {clean(reference['name'])} (a sample of {reference['rows']:,})."
     )
 
 

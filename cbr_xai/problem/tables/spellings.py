@@ -14,8 +14,8 @@ TRUTH_SPELLINGS = {
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
 _CODE = re.compile(r"^0\d|\.\d+0$|\d{16}")  # digits that no program writes for a number
-# In the place of an accented letter: a sign, a letter of another script, or several of either.
-_DAMAGE = r"(?:[^\x00-\x7f\xc0-\xff]|[^\x00-\x7f]{2,3})"
+_DAMAGE = r"[^\x00-\x7f]{1,3}"  # whatever stands in the place of an accented letter
+_FOREIGN = re.compile(r"[^\x00-\x7f\xc0-\xff]")
 
 
 def folded(text: object) -> str:
@@ -67,11 +67,13 @@ class Spellings:
             word = str(known).strip()
             if not word.isascii() and max(word) <= "\xff" and len(word) > 2:
                 # An encoding of two bytes a letter also swallows the letter after the accent.
-                pattern = re.sub(r"([^\x00-\x7f])([A-Za-z]?)", _or_damage, re.escape(word))
-                if re.fullmatch(pattern, text):
+                pattern = re.sub(r"[^\x00-\x7f]([A-Za-z]?)", _or_damage, re.escape(word))
+                # Only another Western letter in the same place makes another word: Bär and Bör.
+                odd = len(text) > len(word) or _FOREIGN.search(text)
+                if odd and re.fullmatch(pattern, text):
                     return known
         return None
 
 
 def _or_damage(letters: re.Match[str]) -> str:
-    return f"(?:{letters[1]}|{_DAMAGE})" + (f"{letters[2]}?" if letters[2] else "")
+    return _DAMAGE + (f"{letters[1]}?" if letters[1] else "")
