@@ -9,6 +9,7 @@ from cbr_xai.counterfactuals.shortlist import firsts
 from cbr_xai.metrics.support import supporter
 from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.distance import differs
+from cbr_xai.problem.privacy import veiled
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 
@@ -16,6 +17,7 @@ from cbr_xai.problem.tasks import Task
 PER_CHANGE = 0.06
 UNSUPPORTED = 0.5
 UNSTABLE = 0.4
+_TOKEN = (0.03, 0.2)  # a token change is below these shares of its range and of the largest change
 _LEAST_SCALE = 0.6  # or a tiny change would win, however little the reasons back it
 _SHORTLIST = 24  # feature sets that compete to be an option
 
@@ -28,6 +30,7 @@ class Pool:
         self.rows: Matrix = np.empty((0, len(query.x)))
         self.outputs: Matrix = np.empty((0, len(query.output)))
         self.changed: Mask = np.empty(self.rows.shape, dtype=bool)
+        self.telling: Mask = self.changed  # the changes that are more than tokens
         self.distance: Vector = np.empty(0)
         self.stability: Vector = np.empty(0)  # NaN until tested
         self.methods: list[str] = []
@@ -67,13 +70,16 @@ class Pool:
         """Offer another generator's rows, and count those that broke a rule as they came."""
         for rule, broken in self.query.limits.broken(rows).items():
             self.discarded[rule] += int(broken.sum())
-        return self.offer(rows, method)
+        schema = self.query.schema
+        return self.offer(veiled(schema, self.query.x, rows, schema.held), method)
 
     def _add(self, rows: Matrix, outputs: Matrix, methods: list[str]) -> None:
         self.rows = np.concatenate([self.rows, rows])
         self.outputs = np.concatenate([self.outputs, outputs])
         self.changed = np.concatenate([self.changed, differs(self.query.x, rows)])
-        self.distance = np.concatenate([self.distance, self.measure(rows)])
+        distance, telling = self.sizes(rows)
+        self.distance = np.concatenate([self.distance, distance])
+        self.telling = np.concatenate([self.telling, telling])
         self.stability = np.concatenate([self.stability, np.full(len(rows), np.nan)])
         self.methods += methods
         self.scale = max(float(self.distance.min()), self._least_scale)
@@ -82,19 +88,29 @@ class Pool:
         """Distances from the row, weighted by the policy's costs."""
         return self.query.schema.gaps(self.query.x, rows) @ self.query.limits.cost
 
+    def sizes(self, rows: Matrix) -> tuple[Vector, Mask]:
+        """The same distances, and which changes are more than tokens."""
+        gaps = self.query.schema.gaps(self.query.x, rows)
+        token = np.minimum(_TOKEN[0], _TOKEN[1] * gaps.max(axis=1, keepdims=True))
+        return gaps @ self.query.limits.cost, gaps > token
+
     def heed(self, attribution: Vector) -> None:
         """From now on, changes that this attribution does not back cost more."""
         self.support = supporter(attribution, self.query.limits.free)
 
-    def price(self, distance: Vector, changed: Mask) -> Vector:
-        """What a candidate asks of a person, and how far it strays from the reasons."""
+    def price(self, distance: Vector, telling: Mask, changed: Mask) -> Vector:
+        """What a candidate asks of a person, and how far it strays from the reasons.
+
+        A token earns no support, or advice would be padded with needless nudges to the top reason.
+        """
         effort = distance / self.scale + PER_CHANGE * changed.sum(axis=1)
-        price: Vector = (effort + UNSUPPORTED * (1 - self.support(changed))).round(9)
+        price: Vector = (effort + UNSUPPORTED * (1 - self.support(telling))).round(9)
         return price
 
     def prices(self) -> Vector:
         """The price of every candidate, raised where a test showed it to be unstable."""
-        return self.price(self.distance, self.changed) + UNSTABLE * np.fmax(1 - self.stability, 0)
+        doubt = UNSTABLE * np.fmax(1 - self.stability, 0)
+        return self.price(self.distance, self.telling, self.changed) + doubt
 
     def options(self, prices: Vector, count: int) -> Indices:
         """The cheapest candidate, then others that neither contain nor are part of one before."""
@@ -107,7 +123,9 @@ class Pool:
         shared, sizes = changed @ changed.T, changed.sum(axis=1)
         overlap = shared / (sizes + sizes[:, None] - shared)
         aversion = self.query.settings.diversity - 0.25  # below 0, options prefer to agree
-        extra = np.where(shared == np.minimum(sizes, sizes[:, None]), np.inf, aversion * overlap)
+        core = self.telling[listed].astype(float)  # a token does not make an option another
+        nested = (shared == sizes) | (core @ core.T == core.sum(axis=1))
+        extra = np.where(nested | nested.T, np.inf, aversion * overlap)
         chosen, left = [0], prices[listed] + extra[0]
         while len(chosen) < count and np.isfinite(left.min()):
             chosen.append(int(left.argmin()))

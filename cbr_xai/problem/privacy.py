@@ -7,6 +7,7 @@ from cbr_xai.problem.schema import Schema
 from cbr_xai.records import IMAGE_KEY
 
 _DIGITS = 3  # an income of 53,200 is anybody's; one of 53,211 is somebody's
+_EXCEPTION = 0.1  # where more of the rows have a category to themselves, as with shops, all stay
 
 
 def blunted(schema: Schema, rows: Matrix, up: Mask | bool) -> Matrix:
@@ -40,5 +41,6 @@ def shared_range(schema: Schema, spelt_out: Mask) -> tuple[Vector, Vector]:
         feature, codes = schema.features[n], schema.rows[:, n]
         if feature.known > 2 and not str(feature.categories[0]).startswith(IMAGE_KEY):
             counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
-            high[n] = np.count_nonzero(counts > 1) - 1  # the commonest come first
+            if (alone := np.count_nonzero(counts == 1)) < _EXCEPTION * len(codes):
+                high[n] -= alone  # the commonest come first
     return low, high

@@ -1,6 +1,7 @@
 """The columns of a problem, and the one coded matrix that stands for users' rows inside."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,11 @@ class Schema:
     def snap(self, rows: Matrix) -> Matrix:
         """Rows rounded to each column's precision."""
         return np.rint(rows * self.ticks) / self.ticks + 0.0
+
+    @cached_property
+    def held(self) -> Vector:
+        """Every code that some row has, as advice would round it, in order."""
+        return np.unique(self.snap(self.rows))
 
     def changes(self, x: Vector, row: Vector) -> Instance:
         """The values in which a coded row differs from ``x``."""
