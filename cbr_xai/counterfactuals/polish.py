@@ -32,7 +32,7 @@ def polish(
     groups = [_variants(pool, seed, None if fine else moves, fine) for seed, fine in seeds.items()]
     owners = np.repeat(np.arange(len(seeds)), list(map(len, groups)))
     rows = np.concatenate([pool.rows[places], *groups])
-    prices = pool.price(pool.measure(rows), differs(query.x, rows))
+    prices = pool.price(*pool.sizes(rows), differs(query.x, rows))
     better = prices[len(seeds) :] < prices[owners] - _WORTHWHILE
     kept = []
     for number, room in enumerate(budgets):

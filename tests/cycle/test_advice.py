@@ -79,6 +79,20 @@ def test_options_differ_and_the_diversity_setting_spreads_them():
     assert {len(sets(record)) for record in answers(problem, ROWS, past, options=1)} == {1}
 
 
+def test_no_option_is_padded_with_a_token_change(problem, past):
+    """A nudge to the top reason would buy support, and make one option look like two."""
+    padded = total = 0
+    for record in answers(problem, people(100, seed=4), past):
+        own = record["instance"]
+        for option in record["counterfactuals"]:
+            moves = np.array([option["changes"].get(name, own[name]) - own[name] for name in own])
+            tokens = (moves != 0) & (np.abs(moves) < min(0.1, np.abs(moves).max() / 10))
+            x = np.array(list(own.values()))
+            without = (x + moves * ~tokens) @ WEIGHTS * np.sign(x @ WEIGHTS)
+            padded, total = padded + (tokens.any() and without < -0.001), total + 1
+    assert total > 200 and padded <= 0.02 * total
+
+
 def test_the_pick_of_ensemble_mcf_is_polished(past, monkeypatch):
     """The wide offers contain the cheapest one, so only as the pick is either polished."""
     offers = {
