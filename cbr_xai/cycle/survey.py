@@ -40,6 +40,7 @@ def survey(
     ``models`` are further fitted models, by name, for the same columns and outcomes.
     """
     _check(seeds, rows, methods)
+    seeds = int(seeds)
     doors = {"": problem.door} | {name: _door(problem, name, models[name]) for name in models}
     shuffled = stream(problem, "rows").permutation(np.flatnonzero(problem.sampled))
     sample = coarsen(
@@ -106,9 +107,9 @@ def with_regions(problem: Problem, result: Json) -> Json:
 
 
 def _check(seeds: int, rows: int | None, methods: Sequence[str] | None) -> None:
-    if not isinstance(seeds, int) or not 1 <= seeds <= _MOST_SEEDS:
+    if not isinstance(seeds, int | np.integer) or not 1 <= seeds <= _MOST_SEEDS:
         raise InputError(f"seeds must be a whole number from 1 to {_MOST_SEEDS}, not {seeds!r}.")
-    if rows is not None and (not isinstance(rows, int) or rows < 2):
+    if rows is not None and (not isinstance(rows, int | np.integer) or rows < 2):
         raise InputError(f"rows must be a whole number of at least 2, not {rows!r}.")
     if isinstance(methods, str):
         raise InputError(f"methods must be a list of names, such as [{methods!r}].")

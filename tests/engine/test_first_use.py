@@ -47,6 +47,7 @@ def test_numpy_scalars_and_a_bare_count(create):
     )
     assert engine.describe()["threshold"] == [{"outcome": True, "from": 0.3}]
     assert engine.populate(np.int64(2)).added == 2
+    assert engine.importance(seeds=np.int64(1), rows=np.int64(20), methods=["pdp"])["seeds"] == 1
 
 
 @pytest.mark.parametrize(

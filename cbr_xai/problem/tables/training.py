@@ -48,7 +48,10 @@ def read_training(
     features = _feature_names(names, roles, hints, origin)
     found = locate([*features, *roles], names, origin)
     if target is not None and found[str(target)] in (found[name] for name in features):
-        raise InputError(f"{target!r} is an input of the model, so it cannot be the target.")
+        raise InputError(
+            f"{target!r} is an input of the model, so it cannot be the target. "
+            "Name no target, or fit the model on a table without that column."
+        )
     declared = locate([str(name) for name in categorical], features, origin).values()
     categories = {*hints.categories, *hints.levels, *(features[n] for n in declared)}
 
