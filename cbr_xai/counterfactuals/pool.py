@@ -18,6 +18,7 @@ PER_CHANGE = 0.06
 UNSUPPORTED = 0.5
 UNSTABLE = 0.4
 _TOKEN = (0.03, 0.2)  # a token change is below these shares of its range and of the largest change
+_PADDED = UNSUPPORTED + UNSTABLE  # so that nothing makes up for a needless change
 _LEAST_SCALE = 0.6  # or a tiny change would win, however little the reasons back it
 _SHORTLIST = 24  # feature sets that compete to be an option
 
@@ -33,6 +34,7 @@ class Pool:
         self.telling: Mask = self.changed  # the changes that are more than tokens
         self.distance: Vector = np.empty(0)
         self.stability: Vector = np.empty(0)  # NaN until tested
+        self.padded: list[int] = []  # candidates that proved to work without one of their changes
         self.methods: list[str] = []
         # The distance that has a price of 1: that of the nearest candidate, unless it is small.
         self.scale = self._least_scale = _LEAST_SCALE * float(query.limits.cost.min())
@@ -108,8 +110,9 @@ class Pool:
         return price
 
     def prices(self) -> Vector:
-        """The price of every candidate, raised where a test showed it to be unstable."""
+        """The price of every candidate, raised where a test showed it to be unstable or padded."""
         doubt = UNSTABLE * np.fmax(1 - self.stability, 0)
+        doubt[self.padded] += _PADDED
         return self.price(self.distance, self.telling, self.changed) + doubt
 
     def options(self, prices: Vector, count: int) -> Indices:

@@ -1,4 +1,4 @@
-"""Stability: advice must still work for someone who overshoots it a little."""
+"""The last tests: advice must survive a little overshooting, and need every change it asks for."""
 
 from functools import cache
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from cbr_xai.counterfactuals.pool import Pool
 from cbr_xai.problem.arrays import Indices, Matrix
+from cbr_xai.problem.distance import differs
+from cbr_xai.problem.edits import edited
 from cbr_xai.problem.tasks import Task
 
 _OVERSHOOT = 0.02  # of each changed number's range
@@ -20,25 +22,32 @@ def steady_options(pool: Pool) -> Task[Indices]:
     for attempt in range(_ROUNDS):
         prices = pool.prices()
         options, untested = pool.options(prices, count), np.isnan(pool.stability)
-        if not untested[options].any():
-            return options
-        if attempt and not untested[options[0]]:
+        if not untested[options].any() or (attempt > 1 and not untested[options[0]]):
             break
         order = np.argsort(prices, kind="stable")
         rivals = order[untested[order]][: 2 * _RIVALS * (attempt + 1) : 2]
         yield from _stress(pool, np.union1d(options[untested[options]], rivals))
-    return pool.options(np.where(np.isnan(pool.stability), np.inf, pool.prices()), count)
+    prices = np.where(np.isnan(pool.stability), np.inf, pool.prices())
+    first = prices.argmin()
+    prices[[candidate for candidate in pool.padded if candidate != first]] = np.inf
+    return pool.options(prices, count)
 
 
 def _stress(pool: Pool, candidates: Indices) -> Task[None]:
-    """Test candidates. Overshoots that work join the pool: they often lie on firmer ground."""
+    """Overshoot each candidate, and drop each of its changes. What works joins the pool."""
     x, schema = pool.query.x, pool.query.schema
     rows = pool.rows[candidates]
     reach = np.where(schema.categorical, 0.0, np.nan_to_num(np.sign(rows - x)) * schema.span)
     trials = (rows[:, None] + reach[:, None] * _overshoots(len(x))).reshape(-1, len(x))
-    methods = [pool.methods[candidate] for candidate in candidates.repeat(_TRIALS)]
-    _, margins = yield from pool.offer(trials, methods)
-    pool.stability[candidates] = (margins > 0).reshape(-1, _TRIALS).mean(axis=1)
+    counts = pool.changed[candidates].sum(axis=1)
+    owners, dropped = np.nonzero(pool.changed[candidates] & (counts > 1)[:, None])
+    trials = np.concatenate([trials, edited(rows[owners], dropped, x[dropped])])
+    sources = np.append(candidates.repeat(_TRIALS), candidates[owners])
+    trials, margins = yield from pool.offer(trials, [pool.methods[n] for n in sources.tolist()])
+    works, split = margins > 0, len(candidates) * _TRIALS
+    pool.stability[candidates] = works[:split].reshape(-1, _TRIALS).mean(axis=1)
+    fewer = differs(x, trials[split:]).sum(axis=1) < counts[owners]  # a link may restore it
+    pool.padded += candidates[owners[works[split:] & fewer]].tolist()
 
 
 @cache

@@ -10,7 +10,7 @@ from cbr_xai.consensus.agree import aggregate
 from cbr_xai.consensus.alignment import alignment_weights
 from cbr_xai.cycle import panel
 from cbr_xai.cycle.case import DISTRUSTED
-from cbr_xai.cycle.select import Experience
+from cbr_xai.cycle.select import ROW_FLOOR, Experience
 from cbr_xai.errors import ModelError
 from cbr_xai.metrics.faithfulness import deletion_masks, masked_rows
 from cbr_xai.problem.arrays import Vector
@@ -18,7 +18,6 @@ from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task, attempt, gather, metered
 from cbr_xai.records import Cost
 
-ROW_FLOOR = 0.8  # of the best explainer's faithfulness on this row
 _DELETION_ROWS = 16
 _ALIGNED_CASES = 10  # with fewer, a random explainer can align by chance
 

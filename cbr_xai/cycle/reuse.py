@@ -7,7 +7,7 @@ from cbr_xai.cycle.draft import Draft
 from cbr_xai.cycle.robustness import measure_robustness, vet_strangers
 from cbr_xai.problem.tasks import Task, gather
 
-_HOPES = 3  # leading candidates that the choice of explainers looks at
+_HOPES = 5  # leading candidates that the choice of explainers looks at
 
 
 def reuse(draft: Draft) -> Task[None]:
@@ -31,8 +31,10 @@ def _chosen_few(draft: Draft) -> Task[None]:
         names = list(draft.experience.names)
         draft.selection = "The settings asked for all of the explainers."
     else:
-        hopes = pool.changed[pool.options(pool.prices(), _HOPES)]
-        names, expected = draft.experience.choose(hopes, query.limits.free)
+        prices = pool.prices()
+        hopes = pool.options(prices, _HOPES)
+        extras = prices[hopes] - prices[hopes[:1]]
+        names, expected = draft.experience.choose(query, pool.changed[hopes], extras)
         draft.selection = (
             f"Chosen by {len(draft.job.cases)} similar cases, among the explainers that were "
             f"faithful there; expected support {expected:.2f}."

@@ -8,12 +8,14 @@ import numpy as np
 
 from cbr_xai.cycle.case import DISTRUSTED, FAITHFULNESS, ROBUSTNESS, ROWS, TRUSTED, Case
 from cbr_xai.cycle.panel import PACKAGED
-from cbr_xai.problem.arrays import Mask, Matrix, Vector
+from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.problem.query import Query
 
+ROW_FLOOR = 0.8  # of the best explainer's faithfulness on a row, to count in its consensus
 MEMBER_FLOOR = 0.55  # of the best explainer's faithfulness, for each explainer chosen
 TEAM_FLOOR = 0.82  # and for their mean
 PER_THOUSAND_ROWS = 0.02  # the support that an explainer must add to be worth its cost
-_OWN_ADVICE = 0.2  # the share of the score that goes by the neighbours' own counterfactuals
+_ADAPTED = 0.6
 _FEWEST_CASES = 3
 _LARGEST_PANEL = 10
 
@@ -34,8 +36,8 @@ class Experience:
             measured[:, :, ROBUSTNESS].any(axis=0), means[:, ROBUSTNESS], 1.0
         )
         self.rows: Vector = means[:, ROWS]
-        best = results[:, :, FAITHFULNESS].max(axis=1, initial=0.0) @ self.ran
-        own = results[:, :, FAITHFULNESS].sum(axis=0)
+        self._scores = results[:, :, FAITHFULNESS]
+        best, own = self._scores.max(axis=1, initial=0.0) @ self.ran, self._scores.sum(axis=0)
         self.faithfulness: Vector = np.divide(own, best, out=np.ones(len(names)), where=best > 0)
         self.known: Mask = self.ran.sum(axis=0) >= _FEWEST_CASES
         self.distrusted: Mask = self.known & (
@@ -46,11 +48,12 @@ class Experience:
         light = self.usable & [name not in PACKAGED for name in names]
         self.usable = light if light.any() else self.usable
 
-    def choose(self, hopes: Mask, free: Mask) -> tuple[list[str], float]:
+    def choose(self, query: Query, hopes: Mask, extras: Vector) -> tuple[list[str], float]:
         """The two or three explainers likeliest to support the advice, and the support expected.
 
-        ``hopes`` are the changes of the best candidates so far. Only the neighbours' stored values
-        are scored against them; the explainers that then run never see a counterfactual.
+        ``hopes`` are the changes of the best candidates so far, and ``extras`` the support that
+        each gives away in price. Only the neighbours' stored values are scored against them; the
+        explainers that then run never see a counterfactual.
         """
         usable = np.flatnonzero(self.usable)
         usable = np.sort(
@@ -59,21 +62,35 @@ class Experience:
         teams = _teams(len(usable))
         faithful = teams @ self.faithfulness[usable]
         teams = teams[faithful >= min(TEAM_FLOOR, faithful.max())]
-        gains = np.maximum(teams @ self.values[:, usable], 0.0) * free  # case, team, feature
+        complete = (~self.ran[:, usable] @ teams.T) == 0  # case, team
+        weights = complete / (np.arange(len(self.cases)) + 4.0)[:, None] + 1e-12
+        gains = np.maximum(self._foreseen(query, usable, teams, weights), 0.0) * query.limits.free
+        if not len(hopes):
+            hopes = np.array([case.changed for case in self.cases]) & query.limits.free
+            extras = np.zeros(len(hopes))
         most = np.sort(gains)[:, :, ::-1].cumsum(axis=2) + 1e-12
-        complete = (~self.ran[:, usable] @ teams.T) == 0
-        changed = np.array([case.changed for case in self.cases]) & free
-        sizes = changed.sum(axis=1)
-        support = (gains @ changed[:, :, None])[:, :, 0] / most[np.arange(len(sizes)), :, sizes - 1]
-        weights = 1 / (np.arange(len(sizes)) + 4.0)
-        if len(hopes):
-            hoped = (gains @ hopes.T / most[:, :, hopes.sum(axis=1) - 1]).max(axis=2)
-            support = _OWN_ADVICE * support + (1 - _OWN_ADVICE) * hoped
-            weights *= 0.25 + (changed & hopes[0]).sum(axis=1) / (changed | hopes[0]).sum(axis=1)
-        expected = weights @ (support * complete) / (weights @ complete + 1e-12)
+        support = (gains @ hopes.T / most[:, :, hopes.sum(axis=1) - 1] - extras).max(axis=2)
+        expected = (weights * support).sum(axis=0) / weights.sum(axis=0)
         worth = expected - PER_THOUSAND_ROWS * (teams > 0) @ self.rows[usable] / 1000
-        best = worth.round(9).argmax()
+        best = (worth * complete.any(axis=0)).round(9).argmax()
         return [self.names[n] for n in usable[teams[best] > 0]], float(expected[best])
+
+    def _foreseen(self, query: Query, usable: Indices, teams: Matrix, weights: Matrix) -> Matrix:
+        """Each team's consensus on each case, adapted to the row: shape (case, team, feature).
+
+        A feature's attribution depends most on its own value, so each moves towards the mean of
+        the cases that are like the row in that feature.
+        """
+        scores = self._scores[:, None, usable]
+        best = np.where(teams > 0, scores, -np.inf).max(axis=2, keepdims=True)
+        shares = teams * ((scores >= ROW_FLOOR * best) | (best <= 0))
+        joined = (shares / shares.sum(axis=2, keepdims=True)) @ self.values[:, usable]
+        schema, deviation = query.schema, query.problem.deviation
+        units = np.where(schema.categorical, 1.5, schema.span / np.where(deviation, deviation, 1))
+        gaps = schema.gaps(query.x, np.array([case.x for case in self.cases])) * units
+        likeness = weights[:, :, None] * (np.exp(-2 * gaps) + 1e-9)[:, None]
+        adapted: Matrix = (likeness * joined).sum(axis=0) / likeness.sum(axis=0)
+        return _ADAPTED * adapted + (1 - _ADAPTED) * joined
 
     def passed_over(self, place: int) -> str:
         """Why an explainer was not chosen."""

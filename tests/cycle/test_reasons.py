@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 from cbr_xai.attributions.occlusion import occlusion
 from cbr_xai.consensus.alignment import alignment_weights
 from cbr_xai.cycle.case import DISTRUSTED
-from cbr_xai.cycle.reasons import ROW_FLOOR
-from cbr_xai.cycle.select import Experience
+from cbr_xai.cycle.select import ROW_FLOOR, Experience
+from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import run
 from tests.cycle.support import (
     OURS,
@@ -136,7 +136,7 @@ def test_the_neighbours_choose_for_support_but_never_below_the_floor(problem, pa
                 result["faithfulness"] = faithfulness if name == "pdp" else 1.0
                 result.pop("left_out", None)
         known = experience(problem, records)
-        return known.choose(np.empty((0, 6), dtype=bool), np.ones(6, dtype=bool))[0], known
+        return known.choose(Query(problem, past[0]["instance"]), np.empty((0, 6)), [])[0], known
 
     assert chosen(1.0)[0] == ["lime", "pdp"]
     names, known = chosen(0.5)
