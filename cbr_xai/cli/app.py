@@ -31,6 +31,10 @@ class Commands(TyperGroup):
         except KeyboardInterrupt:
             output.tell("Interrupted. What was stored is safe; running the command again resumes.")
             raise typer.Exit(130) from None
+        except Exception as error:
+            if message := vars(error).get("message"):  # a usage error, which typer prints
+                vars(error)["message"] = output.masked(str(message))
+            raise
 
 
 app = typer.Typer(

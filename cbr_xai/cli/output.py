@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
 _data: ContextVar[TextIO] = ContextVar("data")
+_PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/\s]*:)\S+(?=@)|([?&]password=)[^&\s]+")
 
 
 def reserve_stdout() -> None:
@@ -52,7 +54,12 @@ def say(text: str) -> None:
 
 def tell(text: str) -> None:
     """Progress, advice or an error, on stderr."""
-    _write(text, sys.stderr)
+    _write(masked(text), sys.stderr)
+
+
+def masked(message: str) -> str:
+    """Errors quote their arguments, and a case base's URL may be typed in the wrong place."""
+    return _PASSWORD.sub(r"\1\2***", message)
 
 
 def save(path: Path, text: str) -> None:

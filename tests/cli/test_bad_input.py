@@ -84,3 +84,10 @@ def test_one_message_and_nothing_changed(cli, bad_files, command, named):
     assert message.startswith("Error: ")
     assert named in message
     assert not Path("new").exists()
+
+
+@pytest.mark.parametrize("command", ["", "audit", "audit verify", "audit export"])
+@pytest.mark.parametrize("url", ["postgresql://me:hush@/db", "postgres:///db?password=hush"])
+def test_a_url_in_the_wrong_place_keeps_its_password(cli, here, command, url):
+    said = cli(*command.split(), url, code=2).output
+    assert "hush" not in said and "***" in said
