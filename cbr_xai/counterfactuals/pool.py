@@ -14,12 +14,13 @@ from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import Task
 
 # Prices, as multiples of ``Pool.scale``.
-PER_CHANGE = 0.06
-UNSUPPORTED = 0.5
-UNSTABLE = 0.4
+PER_CHANGE = 0.04
+UNSUPPORTED = 0.55
+UNSTABLE = 0.5
 _TOKEN = (0.03, 0.2)  # a token change is below these shares of its range and of the largest change
 _PADDED = UNSUPPORTED + UNSTABLE  # so that nothing makes up for a needless change
 _LEAST_SCALE = 0.6  # or a tiny change would win, however little the reasons back it
+_RIVALS = 12  # the nearest feature sets, which others are checked for containing
 _SHORTLIST = 24  # feature sets that compete to be an option
 
 
@@ -112,8 +113,27 @@ class Pool:
     def prices(self) -> Vector:
         """The price of every candidate, raised where a test showed it to be unstable or padded."""
         doubt = UNSTABLE * np.fmax(1 - self.stability, 0)
-        doubt[self.padded] += _PADDED
-        return self.price(self.distance, self.telling, self.changed) + doubt
+        padded = self._outdone()
+        padded[self.padded] = True
+        return self.price(self.distance, self.telling, self.changed) + doubt + _PADDED * padded
+
+    def _outdone(self) -> Mask:
+        """The candidates that go at least as far as a nearer one, and change more besides."""
+        counts = self.changed.sum(axis=1)
+        order = self.distance.argsort(kind="stable")
+        order = order[(counts[order] < counts.max(initial=0)) & ~(self.stability[order] < 1)]
+        if not len(order):
+            return np.zeros(len(self), dtype=bool)
+        rivals = order[firsts(self.changed[order])[:_RIVALS]]
+        owners, columns = np.nonzero(self.changed[rivals])
+        theirs, own = self.rows[rivals[owners], columns], self.rows[:, columns]
+        beyond = (own - theirs) * (theirs - self.query.x[columns]) > 0
+        covered = (own == theirs) | (beyond & ~self.query.schema.categorical[columns])
+        whole = np.logical_and.reduceat(
+            covered, owners.searchsorted(np.arange(len(rivals))), axis=1
+        )
+        outdone: Mask = (whole & (counts[:, None] > counts[rivals])).any(axis=1)
+        return outdone
 
     def options(self, prices: Vector, count: int) -> Indices:
         """The cheapest candidate, then others that neither contain nor are part of one before."""

@@ -14,7 +14,7 @@ from cbr_xai.problem.query import Query
 ROW_FLOOR = 0.8  # of the best explainer's faithfulness on a row, to count in its consensus
 MEMBER_FLOOR = 0.55  # of the best explainer's faithfulness, for each explainer chosen
 TEAM_FLOOR = 0.82  # and for their mean
-PER_THOUSAND_ROWS = 0.02  # the support that an explainer must add to be worth its cost
+PER_THOUSAND_ROWS = 0.05  # the support that an explainer must add to be worth its cost
 _ADAPTED = 0.6
 _FEWEST_CASES = 3
 _LARGEST_PANEL = 10
