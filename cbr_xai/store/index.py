@@ -1,9 +1,7 @@
 """Nearest cases. An index is only a cache of the memberships table, and any answer is exact."""
 
 import hashlib
-import os
 import struct
-import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +12,7 @@ import faiss
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
+from cbr_xai.atomic import write_atomically
 from cbr_xai.errors import InputError
 from cbr_xai.records import Json, canonical
 from cbr_xai.store import ledger, tables
@@ -194,13 +193,7 @@ def _save(connection: Connection, file: Path, index: Index, head: Json) -> None:
     checksum = _checksum(file, [*shape, head["hash"], index.erasure], *content)
     with suppress(OSError):  # on a full or read-only disk, do without the file
         file.parent.mkdir(mode=0o700, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=file.parent)
-        try:
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.writelines([HEADER.pack(checksum, *shape, index.position), *content])
-            Path(draft).replace(file)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        write_atomically(file, [HEADER.pack(checksum, *shape, index.position), *content])
         if ledger.head(connection)["last_erasure"] != index.erasure:
             file.unlink()  # an erasure swept the folder just before this file arrived
 

@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-import tempfile
 import warnings
 from pathlib import Path
 
 from platformdirs import user_data_path
 
+from cbr_xai.atomic import write_atomically
 from cbr_xai.records import Json, canonical
 
 
@@ -24,9 +24,7 @@ def remember(source: Json, folder: Path) -> None:
     entry = _entry(source)
     try:
         entry.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as draft:
-            draft.write(os.fsencode(folder))
-        Path(draft.name).replace(entry)
+        write_atomically(entry, [os.fsencode(folder)])
     except OSError as error:
         warnings.warn(
             f"cannot remember this model in {entry.parent} ({error.strerror}), so later commands "
