@@ -1,14 +1,14 @@
 """A fence round a plugin, so that its mistakes cost only its own answer."""
 
 from collections.abc import Callable, Generator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from cbr_xai.errors import ModelError
 from cbr_xai.problem.arrays import Matrix
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import Task
+from cbr_xai.problem.tasks import relayed
 
 T = TypeVar("T")
 PLUGIN_ROWS = 1_000_000  # that one run may ask for; the other methods need the rest of the budget
@@ -23,7 +23,7 @@ def guarded(method: Callable[[Query], Any], query: Query) -> Any:
     own.schema = own.problem.schema = _read_only(query.schema)
     own.budget = query.cost["model_rows"] + PLUGIN_ROWS
     answer = method(own)
-    return _checked(answer, own) if isinstance(answer, Generator) else answer
+    return relayed(answer, partial(_askable, own)) if isinstance(answer, Generator) else answer
 
 
 def _read_only(thing: T) -> T:
@@ -37,23 +37,8 @@ def _read_only(thing: T) -> T:
     return twin
 
 
-def _checked(task: Task[T], query: Query) -> Task[T]:
-    """The same task. Its rows join other methods' in one call, so they are checked first."""
-    try:
-        rows = next(task)
-        while True:
-            try:
-                outputs = yield _askable(rows, query)
-            except ModelError as error:
-                rows = task.throw(error)
-            else:
-                rows = task.send(outputs)
-    except StopIteration as stop:
-        result: T = stop.value
-        return result
-
-
-def _askable(asked: Any, query: Query) -> Matrix:
+def _askable(query: Query, asked: Any) -> Matrix:
+    """A plugin's rows join other methods' in one call, so they are checked first."""
     schema, rows = query.schema, np.array(asked, dtype=float)
     if rows.ndim != 2 or rows.shape[1] != len(schema) or not len(rows):
         raise ValueError(f"it must yield one or more rows of {len(schema)} values")

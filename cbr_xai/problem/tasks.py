@@ -70,11 +70,21 @@ def _answer(requests: list[Matrix]) -> Task[list[Matrix | ModelError]]:
 
 def metered(task: Task[T], cost: Cost) -> Task[T]:
     """The same task, counting the calls and rows it would need if it ran alone."""
+
+    def count(rows: Matrix) -> Matrix:
+        cost["model_calls"] += 1
+        cost["model_rows"] += len(rows)
+        return rows
+
+    return relayed(task, count)
+
+
+def relayed(task: Task[T], check: Callable[[Matrix], Matrix]) -> Task[T]:
+    """The same task, whose rows pass through ``check`` on their way to the model."""
     try:
         rows = next(task)
         while True:
-            cost["model_calls"] += 1
-            cost["model_rows"] += len(rows)
+            rows = check(rows)
             try:
                 outputs = yield rows
             except ModelError as error:
