@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector, row_keys
 from cbr_xai.problem.query import Query
 
 RESULTS = 5
@@ -26,7 +26,7 @@ def distinct(rows: Matrix) -> Indices:
 
 def firsts(rows: Matrix | Mask) -> Indices:
     """The same, for rows that are equal only if their bytes are."""
-    keys = np.ascontiguousarray(rows[::-1]).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+    keys = row_keys(rows[::-1])
     places = dict(zip(keys.tolist(), range(len(rows) - 1, -1, -1), strict=True))
     return np.array(sorted(places.values()), dtype=np.intp)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cbr_xai.attributions.occlusion import occlusion
 from cbr_xai.cycle.reasons import estimate
+from cbr_xai.problem.arrays import evenly_spaced
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.tasks import attempt, gather, run
@@ -22,7 +23,7 @@ def follows_rows(problem: Problem, name: str) -> bool:
 
 
 def _audition(problem: Problem, name: str) -> bool:
-    places = np.unique(np.linspace(0, len(problem.rows) - 1, _ROWS).astype(np.intp))
+    places = evenly_spaced(len(problem.rows), _ROWS)
     queries = [
         Query(problem, problem.references[n]["instance"], problem.outputs[n]) for n in places
     ]

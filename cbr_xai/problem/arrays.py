@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between modules."""
+"""Names for the arrays that pass between modules, and two ways to pick among their rows."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,13 @@ Matrix: TypeAlias = NDArray[np.float64]  # coded rows (n, d), or model outputs (
 Vector: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.integer[Any]]
+
+
+def row_keys(rows: Matrix | Mask) -> NDArray[np.void]:
+    """Each row's bytes as one value, for finding equal rows quickly."""
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
+
+
+def evenly_spaced(total: int, most: int) -> Indices:
+    """At most ``most`` of ``total`` positions, from the first to the last."""
+    return np.unique(np.linspace(0, total - 1, most).astype(np.intp))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from cbr_xai.errors import CbrXaiError, ModelError
-from cbr_xai.problem.arrays import Matrix
+from cbr_xai.problem.arrays import Matrix, row_keys
 from cbr_xai.problem.containment import quiet
 from cbr_xai.problem.models.predictor import Predictor
 from cbr_xai.problem.schema import Schema
@@ -18,8 +18,7 @@ _KEPT_BITS = 40  # of 52; the rest vary with the batch that a row happens to be 
 
 def once_each(predict: Callable[[Matrix], Matrix], rows: Matrix) -> Matrix:
     """The outputs for all rows, asking ``predict`` about each distinct row once."""
-    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    _, first, inverse = np.unique(row_keys(rows), return_index=True, return_inverse=True)
     return predict(rows[first])[inverse]
 
 

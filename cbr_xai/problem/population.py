@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Matrix
+from cbr_xai.problem.arrays import Indices, Matrix, evenly_spaced
 from cbr_xai.problem.schema import Schema
 from cbr_xai.records import Json
 
@@ -27,7 +27,7 @@ def describe_population(
     name: str, schema: Schema, outputs: Matrix, members: Indices, ids: Indices
 ) -> Json:
     """The stored form of the population whose reference rows are at the positions ``members``."""
-    members = members[np.unique(np.linspace(0, len(members) - 1, _CANDIDATES).astype(np.intp))]
+    members = members[evenly_spaced(len(members), _CANDIDATES)]
     chosen = _herd(_traits(schema, schema.rows[members], outputs[members]))
     return {"name": name, "ids": ids[members[chosen]].tolist()}
 
