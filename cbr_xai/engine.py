@@ -25,8 +25,8 @@ from cbr_xai.problem.settings import Settings
 from cbr_xai.problem.tables.rows import Row
 from cbr_xai.records import Instance, Json, Question, Record, Value, subject_name
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.location import Location
 
-Location = str | os.PathLike[str] | None
 PolicyLike = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
 
 
@@ -57,8 +57,7 @@ class Engine:
         **settings: Any,
     ) -> Self:
         """Make a case base for a model and the table or images it was trained on."""
-        location = _location(casebase)
-        CaseBase.ensure_absent(location)
+        CaseBase.ensure_absent(casebase)
         choices = Choices(
             target=_column(target, "target"),
             id_column=_column(id_column, "id_column"),
@@ -74,7 +73,7 @@ class Engine:
         )
         model, choices.source = register.named_model(model)
         problem = register.new_problem(model, data, choices, plugins)
-        store = CaseBase.create(location, problem.spec, problem.references, problem.blobs())
+        store = CaseBase.create(casebase, problem.spec, problem.references, problem.blobs())
         engine = cls(Workspace(store, None, plugins))
         engine._workspace.use(model, named=choices.source is not None)
         return engine
@@ -84,7 +83,7 @@ class Engine:
         cls, casebase: Location = None, *, model: Any = None, plugins: Sequence[Any] = ()
     ) -> Self:
         """Open a case base. A model that came from a file is loaded when it is first needed."""
-        engine = cls(Workspace(CaseBase.open(_location(casebase)), None, plugins))
+        engine = cls(Workspace(CaseBase.open(casebase), None, plugins))
         if model is not None:
             model, source = register.named_model(model)
             engine._workspace.use(model, named=source is not None)
@@ -275,10 +274,6 @@ class Engine:
             regional = Problem(0, spec, problem.references, problem.model, problem.plugins)
             update.update(view, regional, ["regions"])
         return result
-
-
-def _location(casebase: Location) -> str | None:
-    return None if casebase is None else os.fspath(casebase)
 
 
 def _column(name: Any, role: str) -> Any:

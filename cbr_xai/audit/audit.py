@@ -12,6 +12,7 @@ from cbr_xai.errors import InputError
 from cbr_xai.explanation import Explanation
 from cbr_xai.records import Json, Record
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.location import Location
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,14 +35,10 @@ class Audit:
 
     @classmethod
     def open(
-        cls,
-        casebase: str | os.PathLike[str] | None = None,
-        model: Any = None,
-        *,
-        plugins: Sequence[Any] = (),
+        cls, casebase: Location = None, model: Any = None, *, plugins: Sequence[Any] = ()
     ) -> Self:
         """``model`` is an object, a file or a list of them. Only checks that need it load it."""
-        return cls(CaseBase.open(None if casebase is None else os.fspath(casebase)), model, plugins)
+        return cls(CaseBase.open(casebase), model, plugins)
 
     def close(self) -> None:
         self._store.close()
@@ -140,7 +137,7 @@ class Audit:
         """Copy one consistent state into a new case base, and verify the copy."""
         if not os.fspath(destination):
             raise InputError("The destination is empty. Name a folder.")
-        self._store.backup(os.fspath(destination))
+        self._store.copy_to(destination)
         with self.open(destination) as copy:
             return copy.verify() | {"location": copy.location}
 

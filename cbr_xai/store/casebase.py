@@ -16,6 +16,7 @@ from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import erasure, ledger, reading, tables, verification
 from cbr_xai.store.database import Database, table_pages
 from cbr_xai.store.entries import Erasure, Place, Retention, Snapshot, Verification
+from cbr_xai.store.location import Location
 from cbr_xai.store.writing import Writer
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class CaseBase(reading.Reader):
     """Use ``create`` or ``open``. Threads may share one; each process opens its own."""
 
     @staticmethod
-    def ensure_absent(location: str | Path | None) -> None:
+    def ensure_absent(location: Location) -> None:
         """Refuse now what ``create`` would refuse after the expensive work."""
         with closing(Database(location)) as database:
             database.ensure_absent()
@@ -38,7 +39,7 @@ class CaseBase(reading.Reader):
     @classmethod
     def create(
         cls,
-        location: str | Path | None,
+        location: Location,
         spec: Json,
         references: Sequence[ReferenceRow],
         blobs: Mapping[str, bytes] = _NONE,
@@ -49,7 +50,7 @@ class CaseBase(reading.Reader):
         return cls.open(location)
 
     @classmethod
-    def open(cls, location: str | Path | None) -> Self:
+    def open(cls, location: Location) -> Self:
         database = Database(location)
         try:
             database.check()
@@ -151,8 +152,11 @@ class CaseBase(reading.Reader):
         what = f"from before {before}" if before else f"about the subject {subject!r}"
         raise InputError(f"The case base holds nothing {what}. Nothing was erased.")
 
-    def copy_to(self, location: str | Path) -> None:
-        """Copy one consistent state, ledger and all, into a new case base of either kind."""
+    def copy_to(self, location: Location) -> None:
+        """Copy one consistent state, ledger and all, into a new case base of either kind.
+
+        Others may go on writing meanwhile.
+        """
         with (
             closing(Database(location)) as target,
             self._database.reading() as source,
@@ -161,10 +165,6 @@ class CaseBase(reading.Reader):
             for table in tables.metadata.tables.values():
                 for page in table_pages(source, table):
                     destination.execute(insert(table), [row._asdict() for row in page])
-
-    def backup(self, destination_folder: str | Path) -> None:
-        """A copy that is itself a case base. Others may go on writing meanwhile."""
-        self.copy_to(destination_folder)
 
     @contextmanager
     def _writer(self) -> Iterator[Writer]:

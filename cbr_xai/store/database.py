@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from importlib.resources import files
-from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import Column, Connection, Row, Select, Table, inspect, select
@@ -12,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from cbr_xai.errors import CaseBaseError
 from cbr_xai.store.backends import Postgres, Sqlite
-from cbr_xai.store.location import is_url, resolve
+from cbr_xai.store.location import Location, is_url, resolve
 from cbr_xai.store.tables import REVISION, VERSION_TABLE, blobs, metadata
 
 T = TypeVar("T")
@@ -32,7 +31,7 @@ _DIAGNOSES = {  # by the start of SQLite's error name or PostgreSQL's SQLSTATE
 class Database:
     """The database at a location, whether or not it holds a case base. Threads may share it."""
 
-    def __init__(self, location: str | Path | None) -> None:
+    def __init__(self, location: Location) -> None:
         where = resolve(location)
         self.backend = Postgres(where) if is_url(where) else Sqlite(where)
         self.location = self.backend.location

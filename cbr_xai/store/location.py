@@ -3,10 +3,19 @@
 import os
 from pathlib import Path
 
+from cbr_xai.errors import InputError
 
-def resolve(location: str | Path | None) -> str:
+Location = str | os.PathLike[str] | None
+
+
+def resolve(location: Location) -> str:
     """The given location, else $CBR_XAI_CASEBASE, else ./casebase. It may hold a password."""
-    text = str(location or os.environ.get("CBR_XAI_CASEBASE") or "casebase")
+    if not isinstance(location, str | os.PathLike | None):
+        raise InputError(
+            f"a case base is a folder or a PostgreSQL URL, not a {type(location).__name__}. "
+            "Give it first, or give the other arguments by name."
+        )
+    text = os.fspath(location or os.environ.get("CBR_XAI_CASEBASE") or "casebase")
     return text if is_url(text) else str(Path(text).expanduser())
 
 

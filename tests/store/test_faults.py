@@ -180,7 +180,7 @@ def test_a_backup_is_one_state_while_others_write(full, tmp_path):
 
     event.listen(Engine, "before_cursor_execute", write_meanwhile)
     try:
-        full.backup(tmp_path / "backup")
+        full.copy_to(tmp_path / "backup")
     finally:
         event.remove(Engine, "before_cursor_execute", write_meanwhile)
     with CaseBase.open(tmp_path / "backup") as copy:
