@@ -1,33 +1,28 @@
 """The engine: what Python users and the command line call."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral
 from operator import length_hint
 from typing import Any, Literal, Self
 
 from cbr_xai.audit.audit import Audit
-from cbr_xai.cycle import answer, populate, prune, register, update
-from cbr_xai.cycle.panel import check_names
+from cbr_xai.cycle import answer, arguments, populate, prune, register, update
+from cbr_xai.cycle.arguments import PolicyLike
 from cbr_xai.cycle.populate import Progress
 from cbr_xai.cycle.verdict import give_feedback
 from cbr_xai.cycle.workers import Workers
-from cbr_xai.cycle.workspace import View, Workspace
+from cbr_xai.cycle.workspace import Workspace
 from cbr_xai.errors import InputError, RowError
 from cbr_xai.explanation import Explanation, Failure
 from cbr_xai.metrics.checks import whole
 from cbr_xai.problem.define import Choices
 from cbr_xai.problem.overview import overview
-from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.problem.tables.rows import Row
-from cbr_xai.records import Instance, Json, Question, Record, Value, subject_name
+from cbr_xai.records import Instance, Json, Record, Value
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.location import Location
-
-PolicyLike = Policy | Mapping[str, Any] | str | os.PathLike[str] | None
 
 
 class Engine:
@@ -59,12 +54,12 @@ class Engine:
         """Make a case base for a model and the table or images it was trained on."""
         CaseBase.ensure_absent(casebase)
         choices = Choices(
-            target=_column(target, "target"),
-            id_column=_column(id_column, "id_column"),
-            categorical=_names(categorical),
+            target=arguments.column(target, "target"),
+            id_column=arguments.column(id_column, "id_column"),
+            categorical=arguments.names(categorical),
             labels=labels,
-            policy=register.as_policy(policy),
-            threshold=_cutoffs(threshold) or {},
+            policy=arguments.as_policy(policy),
+            threshold=arguments.cutoffs(threshold) or {},
             reference=reference,
             settings=Settings().changed(settings),
             seed=whole(seed, "the seed", least=0),
@@ -131,7 +126,7 @@ class Engine:
         rows = (
             [Row(f"reference row {r['id']}", r["subject"], r["instance"], None) for r in stored]
             if data is None
-            else _rows(view, data, {}, regions)
+            else arguments.rows(view, data, {}, regions)
         )
         return populate.populate(view, rows, count, workers, progress)
 
@@ -147,10 +142,10 @@ class Engine:
     ) -> Explanation:
         """Explain one row: a dict, a Series, a one-row DataFrame, or an image or its file."""
         view = self._workspace.view()
-        asked, *others = _about(subject, _rows(view, row, {}, regions))
+        asked, *others = arguments.about(subject, arguments.rows(view, row, {}, regions))
         if others:
             raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
-        question = _question(view, desired, full, settings)
+        question = arguments.question(view, desired, full, settings)
         ((_, outcome),) = answer.answer(view, [asked], question, Workers())
         if isinstance(outcome, RowError):
             raise outcome
@@ -176,8 +171,8 @@ class Engine:
     ) -> Iterator[Explanation | Failure]:
         """Explain a frame or file row by row, each as soon as it is stored, in order."""
         view, workers = self._workspace.view(), Workers(jobs, scheduler)
-        question = _question(view, desired, full, settings)
-        asked = _about(subject, _rows(view, rows, overrides or {}, regions))
+        question = arguments.question(view, desired, full, settings)
+        asked = arguments.about(subject, arguments.rows(view, rows, overrides or {}, regions))
         total = length_hint(asked)
 
         def results() -> Iterator[Explanation | Failure]:
@@ -197,7 +192,7 @@ class Engine:
         from cbr_xai.cycle.maps import pixel_maps
 
         view = self._workspace.view()
-        return pixel_maps(view.problem, list(_rows(view, image, {}, regions)))
+        return pixel_maps(view.problem, list(arguments.rows(view, image, {}, regions)))
 
     def feedback(
         self,
@@ -210,7 +205,11 @@ class Engine:
         """Accept or reject an explanation, or name features that its subject cannot change."""
         number = explanation.id if isinstance(explanation, Explanation) else explanation
         give_feedback(
-            self._workspace.view(with_model=False), number, verdict, _names(infeasible), note
+            self._workspace.view(with_model=False),
+            number,
+            verdict,
+            arguments.names(infeasible),
+            note,
         )
 
     def prune(self, keep: int | None = None) -> prune.Pruned:
@@ -233,8 +232,8 @@ class Engine:
         """Register a new model, table, policy, cut-off or settings, and re-check the cases."""
         view = self._workspace.view(with_model=model is None)
         given: dict[str, Any] = {
-            "policy": None if policy is None else register.as_policy(policy),
-            "threshold": _cutoffs(threshold),
+            "policy": None if policy is None else arguments.as_policy(policy),
+            "threshold": arguments.cutoffs(threshold),
             "labels": labels,
             "reference": reference,
             "settings": view.problem.settings.changed(settings) if settings else None,
@@ -274,53 +273,6 @@ class Engine:
             regional = Problem(0, spec, problem.references, problem.model, problem.plugins)
             update.update(view, regional, ["regions"])
         return result
-
-
-def _column(name: Any, role: str) -> Any:
-    if not isinstance(name, str | Integral | None):
-        raise InputError(
-            f"{role} must be the name of a column of the data, not a {type(name).__name__}. "
-            "Add the values to the table as a column, and give its name."
-        )
-    return int(name) if isinstance(name, Integral) else name
-
-
-def _cutoffs(threshold: Any) -> Mapping[Any, float] | None:
-    if not isinstance(threshold, Mapping | None):
-        raise InputError(
-            f'threshold must say which label it is for, as in {{"bad": 0.3}}, not {threshold!r}.'
-        )
-    return threshold
-
-
-def _names(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def _rows(view: View, data: Any, overrides: Mapping[str, Any], regions: Any) -> Iterator[Row]:
-    problem = view.problem
-    problem.require_references()
-    return problem.read(data, overrides, regions)
-
-
-def _about(subject: str | None, rows: Iterator[Row]) -> Iterator[Row]:
-    if subject is None:
-        return rows
-    row, *others = rows
-    if others:
-        raise InputError(
-            f"a subject names one row, but there are {len(others) + 1}. Use an id column for them."
-        )
-    return iter([replace(row, subject=subject_name(subject))])
-
-
-def _question(view: View, desired: Any, full: bool, overrides: Mapping[str, Any]) -> Question:
-    problem = view.problem
-    settings = problem.settings.changed(overrides)
-    if overrides:
-        check_names(settings, problem.spec["panel"], problem.plugins)
-    wanted = problem.decision.desired(desired)
-    return {"desired": wanted, "full": bool(full), "settings": settings.since(problem.settings)}
 
 
 def _explanation(problem: Problem, record: Record) -> Explanation:

@@ -14,7 +14,6 @@ from cbr_xai.problem.labelling import named_door
 from cbr_xai.problem.models.checks import check_deterministic
 from cbr_xai.problem.models.inspect import hints
 from cbr_xai.problem.models.loading import load_named
-from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.schema import Schema
 from cbr_xai.problem.tables.training import read_training
@@ -24,12 +23,6 @@ from cbr_xai.records import Json
 def named_model(model: Any) -> tuple[Any, Json | None]:
     """A model object, and where it came from if it was named by a path or ``module:function``."""
     return load_named(model) if isinstance(model, str | os.PathLike) else (model, None)  # type: ignore[arg-type]
-
-
-def as_policy(policy: Policy | Mapping[str, Any] | str | os.PathLike[str] | None) -> Policy:
-    if isinstance(policy, str | os.PathLike):
-        return Policy.from_toml(os.fspath(policy))
-    return policy if isinstance(policy, Policy) else Policy.from_dict(policy or {})
 
 
 def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any]) -> Problem:
