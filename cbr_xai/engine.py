@@ -35,9 +35,9 @@ class Engine:
     def create(
         cls,
         casebase: Location = None,
+        model: Any = None,
+        data: Any = None,
         *,
-        model: Any,
-        data: Any,
         target: str | None = None,
         policy: PolicyLike = None,
         threshold: Mapping[Any, float] | None = None,
@@ -52,6 +52,8 @@ class Engine:
         **settings: Any,
     ) -> Self:
         """Make a case base for a model and the table or images it was trained on."""
+        if model is None or data is None:
+            raise InputError("give a model and its data: Engine.create(casebase, model, data).")
         CaseBase.ensure_absent(casebase)
         choices = Choices(
             target=arguments.column(target, "target"),
@@ -75,7 +77,7 @@ class Engine:
 
     @classmethod
     def open(
-        cls, casebase: Location = None, *, model: Any = None, plugins: Sequence[Any] = ()
+        cls, casebase: Location = None, model: Any = None, *, plugins: Sequence[Any] = ()
     ) -> Self:
         """Open a case base. A model that came from a file is loaded when it is first needed."""
         engine = cls(Workspace(CaseBase.open(casebase), None, plugins))

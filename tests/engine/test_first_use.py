@@ -112,3 +112,19 @@ def test_a_category_with_two_accents_in_the_wrong_encoding_is_named(misread_as):
     spellings = Spellings(["größe"], str)
     assert spellings.garbled("größe".encode("cp1252").decode(misread_as)) == "größe"
     assert spellings.garbled("grüße") is None
+
+
+def test_the_model_and_data_may_follow_the_case_base_without_names(tmp_path):
+    model = strict(LinearRegression(), AMOUNT)
+    Engine.create(tmp_path, model, ROWS, explainers=["occlusion"], generators=["search"]).close()
+    with Engine.open(tmp_path, model) as engine:
+        assert engine.explain(ROWS[:1]).prediction["score"] == pytest.approx(AMOUNT[0])
+
+
+def test_a_forgotten_argument_is_named(tmp_path):
+    model = strict(LogisticRegression())
+    for given in ((model, ROWS), (tmp_path, model), (tmp_path,)):
+        with pytest.raises(InputError, match=r"create\(casebase, model, data\)"):
+            Engine.create(*given)
+    with pytest.raises(InputError, match="a folder or a PostgreSQL URL, not a Pipeline"):
+        Engine.open(model)
