@@ -88,6 +88,16 @@ def image_panel(model: Any, plugins: Sequence[Any]) -> Json:
     }
 
 
+def with_stored_plugins(panel: Json, stored: Json) -> Json:
+    """A fresh panel that keeps an older one's plugins, whether or not they are at hand now."""
+    joined = {}
+    for kind, fresh in panel.items():
+        kept = [name for name in stored.get(kind, ()) if name not in BUILT_IN]
+        built_in = [name for name in fresh if name in BUILT_IN]
+        joined[kind] = list(dict.fromkeys([*built_in, *kept, *fresh]))
+    return joined
+
+
 def _added(verb: str, plugins: Sequence[Any]) -> list[str]:
     given = [plugin.name for plugin in plugins if hasattr(plugin, verb)]
     installed = metadata.entry_points(group=ENTRY_POINTS[verb]).names - BUILT_IN

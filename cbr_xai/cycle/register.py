@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from cbr_xai.cycle.panel import check_names, default_panel, image_panel
+from cbr_xai.cycle.panel import check_names, default_panel, image_panel, with_stored_plugins
 from cbr_xai.cycle.workspace import stored_model
 from cbr_xai.errors import InputError
 from cbr_xai.problem.define import Choices, describe, sample_references
@@ -29,7 +29,7 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
     """A problem that is not stored yet."""
     if holds_images(data) or choices.regions is not None or choices.image_size is not None:
         return _image_problem(model, data, choices, plugins)
-    choices = replace(choices, panel=default_panel(plugins))
+    choices = replace(choices, panel=with_stored_plugins(default_panel(plugins), choices.panel))
     check_names(choices.settings, choices.panel, plugins)
     training = read_training(
         data,
@@ -47,7 +47,8 @@ def _image_problem(
 ) -> Problem:
     from cbr_xai.problem.images.define import new_image_problem
 
-    choices = replace(choices, panel=image_panel(model, plugins))
+    panel = with_stored_plugins(image_panel(model, plugins), choices.panel)
+    choices = replace(choices, panel=panel)
     check_names(choices.settings, choices.panel, plugins)
     return new_image_problem(model, data, choices, plugins, old)
 

@@ -198,6 +198,19 @@ def test_with_no_explainer_left_the_causes_are_named():
     assert isinstance(error, ModelError) and "mine failed: not for this model" in str(error)
 
 
+@pytest.mark.parametrize("change", [{"data": table(seed=2)}, {"options": 1}])
+def test_an_update_keeps_the_plugins_that_are_not_at_hand(tmp_path, change):
+    mine, later = (
+        Plugin("mine", attribute=honest, generate=real_rows),
+        Plugin("later", attribute=honest),
+    )
+    Engine.create(tmp_path, linear(), table(), plugins=[mine], explainers=["mine", "lime"]).close()
+    with Engine.open(tmp_path, linear(), plugins=[later]) as engine:
+        engine.update(**change)
+        stored = engine._workspace.view().problem.spec["panel"]
+    assert stored == panel.default_panel([mine, later])
+
+
 PACKAGE = """
 from cbr_xai.attributions.occlusion import occlusion
 

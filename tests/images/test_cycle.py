@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from cbr_xai import Engine, Policy
+from cbr_xai.attributions.occlusion import occlusion
 from cbr_xai.cycle.answer import predict
 from cbr_xai.cycle.draft import Job
 from cbr_xai.cycle.parcel import Parcel
 from cbr_xai.errors import ChangedModelError, InputError
+from tests.cycle.support import Plugin
 from tests.images.planted import LABELS, REGIONS, brightness, by_mouth, faces, save, shares
 
 
@@ -173,3 +175,13 @@ def test_a_region_is_moved_to_where_each_image_has_it(create):
     with pytest.raises(InputError, match="has no masks"):
         engine.explain(new[0])
     assert engine.explain(new[1], regions={"spot": 0 * theirs[1]}).prediction["outcome"] in LABELS
+
+
+def test_an_update_keeps_the_plugins_that_are_not_at_hand(tmp_path):
+    plugin, images = Plugin("mine", attribute=occlusion), list(faces(12, 0))
+    with Engine.create(tmp_path, by_mouth, images, plugins=[plugin]) as engine:
+        before = engine._workspace.view().problem.spec["panel"]
+    with Engine.open(tmp_path, by_mouth) as engine:
+        engine.update(options=1)
+        assert engine._workspace.view().problem.spec["panel"] == before
+    assert "mine" in before["explainers"]
