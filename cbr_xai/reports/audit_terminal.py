@@ -10,7 +10,8 @@ from rich.table import Table
 
 from cbr_xai.records import Json
 from cbr_xai.reports import audit_words as words
-from cbr_xai.reports.text import Plain, clean, count, exact, listing, number, percent, table
+from cbr_xai.reports.sentences import amount, class_score
+from cbr_xai.reports.text import Plain, clean, count, exact, listing, percent, table
 
 Blocks = Iterator[RenderableType]
 _WIDTH = 100
@@ -42,13 +43,15 @@ def list_lines(headlines: Iterator[Json]) -> Iterator[str]:
 
 
 def _headline(line: Json) -> Sequence[str]:
-    outcome = line["outcome"]
+    outcome, score = line["outcome"], line["score"]
+    regression = isinstance(outcome, float) and outcome == score
     support = "" if line["support"] is None else percent(line["support"])
     return (
         *(str(line["id"]), words.when(line["created"]), clean(line["subject"] or "-")),
         clean(line["origin"]),
-        number(outcome, 6) if isinstance(outcome, float) else exact(outcome),
-        *(number(line["score"]), str(line["options"])),
+        amount(score) if regression else exact(outcome),
+        amount(score) if regression else class_score(score),
+        str(line["options"]),
         f"{support:4} low agreement" if line["low"] else support,
     )
 

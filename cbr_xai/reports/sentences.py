@@ -1,6 +1,7 @@
 """What a record says, in words that the terminal, the pages and the plot share."""
 
 import re
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, Decimal
 
 from cbr_xai.records import IMAGE_KEY, Counterfactual, Prediction, Reason, Record
@@ -41,15 +42,22 @@ def title(record: Record) -> str:
 
 def score(record: Record, prediction: Prediction) -> str:
     """A score, rounded so that it stays on its side of the cut-off or of the goal's ends."""
-    value = prediction["score"]
     if is_regression(record):
-        ends = [float(end) for end in _NUMBER.findall(record["goal"])]
-        for digits in range(4, 17):
-            shown = float(number(value, digits))
-            if all((shown < end, shown > end) == (value < end, value > end) for end in ends):
-                return exact(shown)
-        return exact(value)
-    # An outcome's probability is at or above its cut-off, whatever that is, so up is the safe way.
+        return amount(prediction["score"], [float(end) for end in _NUMBER.findall(record["goal"])])
+    return class_score(prediction["score"])
+
+
+def amount(value: float, ends: Sequence[float] = ()) -> str:
+    """A predicted number to four digits, or as many as keep it on its side of each end."""
+    for digits in range(4, 17):
+        shown = float(number(value, digits))
+        if all((shown < end, shown > end) == (value < end, value > end) for end in ends):
+            return exact(shown)
+    return exact(value)
+
+
+def class_score(value: float) -> str:
+    """An outcome's probability is at or above its cut-off, whatever that is, so it rounds up."""
     step = Decimal("0.001")
     while (up := Decimal(str(value)).quantize(step, ROUND_CEILING)) == 1 and value < 1:
         step /= 10

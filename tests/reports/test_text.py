@@ -89,3 +89,22 @@ def test_an_axis_holds_zero_and_every_value():
         axis = Axis(values)
         assert all(0 <= axis.at(value) <= 100 for value in values)
         assert (axis.at(0), "0") in axis.ticks
+
+
+@pytest.mark.parametrize(
+    ("outcome", "score", "scale"),
+    [
+        ("bad", 0.7121, "probability"),
+        (1.0, 0.99996, "probability"),
+        (21.4567, 21.4567, "model output"),
+    ],
+)
+def test_the_audit_list_rounds_as_the_explanation_does(outcome, score, scale):
+    prediction = {"outcome": outcome, "score": score}
+    made = {"attribution": {"scale": scale}, "goal": "at least 30"}
+    line = {"id": 1, "created": "2026-01-01T00:00:00+00:00", "subject": None, "origin": "query"}
+    _, row = list_lines(iter([line | prediction | {"options": 1, "support": None, "low": False}]))
+    assert row.split()[-3:-1] == [
+        sentences.outcome(made, prediction),
+        sentences.score(made, prediction),
+    ]
