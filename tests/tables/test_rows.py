@@ -15,6 +15,14 @@ def test_every_form_in_memory_gives_the_same_row(people, schema, expected):
         assert (row.place, row.subject, repr(row.instance)) == ("row 1", "010", repr(expected[1]))
 
 
+def test_the_name_of_a_series_is_never_taken_for_its_subject(people, schema):
+    by_id = people.set_index("id")
+    by_other = by_id.rename_axis("branch")
+    pd.testing.assert_series_equal(by_id.loc["010"], by_other.loc["010"])
+    asked = (by_id.loc["010"], by_other.loc[["010"]], by_id.loc[["010"]])
+    assert [next(read_rows(data, schema, "id")).subject for data in asked] == [None, None, "010"]
+
+
 def test_iloc_turns_everything_to_floats_and_changes_nothing():
     frame = pd.DataFrame({"id": [17, 18], "n": [3, 4], "code": [1, 2], "x": np.float32([0.1, 0.7])})
     schema = Schema.from_frame(frame.drop(columns="id"), ["code"])
