@@ -5,24 +5,22 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import cast
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from benchmarks import scoring
 from benchmarks.bench import Bench
-from benchmarks.common import estimate, parser, show
+from benchmarks.common import count, estimate, parser, show, solved
 from benchmarks.tasks import KINDS, Table, fit, load_tables
 from cbr_xai import Engine
 from cbr_xai.cycle.answer import predict
 from cbr_xai.cycle.draft import Job
 from cbr_xai.cycle.panel import EXPLAINERS, PACKAGED
 from cbr_xai.cycle.retrieve import retrieve
-from cbr_xai.cycle.solve import solve
 from cbr_xai.cycle.workspace import View
 from cbr_xai.problem.arrays import Matrix
-from cbr_xai.records import Json, Record
+from cbr_xai.records import Json, Question
 
 _SIZES = (0, 10, 25, 50, 100, 200, 500, 1000)
 _USUAL = 200
@@ -31,19 +29,19 @@ _LIGHT = [name for name in EXPLAINERS if name not in PACKAGED]
 _MEASURES = ("disagreement", "faithfulness", "distance", "model rows", "widened")
 
 
-def _scores(bench: Bench, view: View, count: int, settings: Json, reuse: bool = True) -> Matrix:
+def _scores(bench: Bench, view: View, asked: int, settings: Json, reuse: bool = True) -> Matrix:
     """One row of ``_MEASURES`` per question. Nothing is stored, so no variant teaches the next."""
-    problem, questions = view.problem, bench.table.questions(count).to_dict("records")
+    problem, questions = view.problem, bench.table.questions(asked).to_dict("records")
     rows, jobs = bench.encode(questions), []
     for row, x in zip(questions, rows, strict=True):
         wanted = problem.decision.desired(bench.desired(x))
-        question = {"desired": wanted, "full": False, "settings": settings}
-        jobs.append(Job(problem.schema.parse(row), question))  # type: ignore[arg-type]
+        question: Question = {"desired": wanted, "full": False, "settings": settings}
+        jobs.append(Job(problem.schema.parse(row), question))
     predict(problem, jobs)
     retrieve(view, jobs)
     for job in jobs if not reuse else []:
         job.cases = [replace(case, options=case.options[:0]) for case in job.cases]
-    records = cast(list[Record], solve(problem, jobs))
+    records = solved(problem, jobs)
     values, found = scoring.answers(bench, records)
     return np.column_stack(
         [
@@ -56,11 +54,11 @@ def _scores(bench: Bench, view: View, count: int, settings: Json, reuse: bool = 
     )
 
 
-def _selections(bench: Bench, view: View, count: int) -> dict[str, Matrix]:
+def _selections(bench: Bench, view: View, asked: int) -> dict[str, Matrix]:
     """The best fixed pair and the oracle are chosen with hindsight, on the rows scored."""
 
     def fixed(names: Sequence[str]) -> Matrix:
-        return _scores(bench, view, count, {"explainers": list(names), "selection": "all"})
+        return _scores(bench, view, asked, {"explainers": list(names), "selection": "all"})
 
     everyone = fixed(_LIGHT)
     pairs = np.array([fixed(pair) for pair in combinations(_LIGHT, 2)])
@@ -69,16 +67,16 @@ def _selections(bench: Bench, view: View, count: int) -> dict[str, Matrix]:
     floors = np.minimum(everyone[:, 1] - (1 - _FLOOR) * abs(everyone[:, 1]), pairs[..., 1].max(0))
     best = np.where(pairs[..., 1] >= floors, np.nan_to_num(pairs[..., 0]), np.inf).argmin(axis=0)
     return {
-        "retrieval (the default)": _scores(bench, view, count, {}),
+        "retrieval (the default)": _scores(bench, view, asked, {}),
         "all six light explainers": everyone,
         "a random pair (mean of all)": pairs.mean(axis=0),
         "the best fixed pair": pairs[np.where(faithful, means[:, 0], np.inf).argmin()],
         "the oracle (best pair per row)": pairs[best, np.arange(len(best))],
-        "retrieval, no reused counterfactuals": _scores(bench, view, count, {}, reuse=False),
+        "retrieval, no reused counterfactuals": _scores(bench, view, asked, {}, reuse=False),
     }
 
 
-def _task(table: Table, kind: str, seed: int, count: int, largest: int) -> tuple[Json, Json]:
+def _task(table: Table, kind: str, seed: int, asked: int, largest: int) -> tuple[Json, Json]:
     bench, curve, variants = Bench(table, fit(table, kind, seed), seed), {}, {}
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -88,9 +86,9 @@ def _task(table: Table, kind: str, seed: int, count: int, largest: int) -> tuple
         for size in (size for size in _SIZES if size <= largest):
             if size:
                 engine.populate(count=size)
-            curve[f"{size} cases"] = _scores(bench, engine._workspace.view(), count, {})
+            curve[f"{size} cases"] = _scores(bench, engine._workspace.view(), asked, {})
             if size == min(_USUAL, largest):
-                variants = _selections(bench, engine._workspace.view(), count)
+                variants = _selections(bench, engine._workspace.view(), asked)
     return variants, curve
 
 
@@ -113,7 +111,7 @@ def _show(title: str, tasks: Sequence[dict[str, Matrix]], base: str) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--models", nargs="+", choices=KINDS, default=KINDS)
-    options.add_argument("--rows", type=int, default=40)
+    options.add_argument("--rows", type=count, default=40)
     options.add_argument("--cases", type=int, choices=_SIZES[1:], default=_USUAL)
     options.add_argument("--jobs", type=int, default=1, help="tasks to run side by side")
     given = options.parse_args()

@@ -94,8 +94,13 @@ def job_for(query: Query, **settings: Any) -> Job:
 
 def records_for(problem: Problem, queries: Sequence[Query], **settings: Any) -> list[Record]:
     """The whole panel's answers, which are not stored."""
+    return solved(problem, [job_for(query, **settings) for query in queries])
+
+
+def solved(problem: Problem, jobs: Sequence[Job]) -> list[Record]:
+    """The jobs' records. A failure of the model ends the benchmark."""
     records = []
-    for answer in solve(problem, [job_for(query, **settings) for query in queries]):
+    for answer in solve(problem, jobs):
         if isinstance(answer, ModelError):
             raise answer
         records.append(answer)
