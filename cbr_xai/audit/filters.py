@@ -52,5 +52,5 @@ def _label(store: CaseBase, outcome: Value) -> Value:
         return outcome
     for label in labels:
         if str(outcome).casefold() in (text := str(label).casefold(), text.removesuffix(".0")):
-            return label  # type: ignore[no-any-return]
+            return label
     raise InputError(f"there is no outcome {outcome!r}. {suggest(outcome, dict.fromkeys(labels))}")

@@ -22,7 +22,7 @@ from cbr_xai.records import Json
 
 def named_model(model: Any) -> tuple[Any, Json | None]:
     """A model object, and where it came from if it was named by a path or ``module:function``."""
-    return load_named(model) if isinstance(model, str | os.PathLike) else (model, None)  # type: ignore[arg-type]
+    return load_named(model) if isinstance(model, str | os.PathLike) else (model, None)
 
 
 def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any]) -> Problem:

@@ -13,7 +13,7 @@ from cbr_xai.importance.regions import describe_regions
 from cbr_xai.importance.shapley import walks
 from cbr_xai.problem.arrays import Indices
 from cbr_xai.problem.conditions import meets
-from cbr_xai.problem.define import reference_members as reference_members
+from cbr_xai.problem.define import reference_members
 from cbr_xai.problem.door import Door
 from cbr_xai.problem.models.adapt import adapt
 from cbr_xai.problem.population import describe_population

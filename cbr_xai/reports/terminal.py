@@ -52,8 +52,8 @@ def _section(heading: Plain, body: RenderableType) -> list[RenderableType]:
     return ["", heading, Padding(body, (0, 0, 0, 2), expand=False)]
 
 
-def _grid(columns: int, gap: int = 2) -> Table:
-    grid = Table.grid(padding=(0, gap, 0, 0))
+def _grid(columns: int) -> Table:
+    grid = Table.grid(padding=(0, 2, 0, 0))
     for _ in range(columns):
         grid.add_column(overflow="fold")
     return grid

@@ -38,7 +38,7 @@ class Regions:
     @classmethod
     def named(cls, masks: Masks, sample: Sequence[Source], size: Size) -> Self:
         """The regions that have pixels, and the background if any pixel is left over."""
-        sizes: list[Size] = [source.pixels().shape[:2] for source in sample]  # type: ignore[misc]
+        sizes: list[Size] = [source.pixels().shape[:2] for source in sample]
         names = list(dict.fromkeys([*masks.names, BACKGROUND]))
         if masks.own:
             each = (masks.of(s, [own, size]) for s, own in zip(sample, sizes, strict=True))

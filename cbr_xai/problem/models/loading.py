@@ -11,6 +11,7 @@ import re
 import sys
 from importlib.machinery import PathFinder
 from operator import attrgetter
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ _IMPORT = re.compile(r"(.+\.py|\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 _REMEDY = "Pass the model with --model, or run `cbr-xai update --model FILE` to register it anew."
 
 
-def load_named(name: str | Path) -> tuple[Any, Json]:
+def load_named(name: str | PathLike[str]) -> tuple[Any, Json]:
     """The model in a file or at ``module:function``, and its description. Naming is consent."""
     path, folder = Path(name).expanduser(), Path.cwd()
     target = None if path.exists() else _IMPORT.fullmatch(str(path))
