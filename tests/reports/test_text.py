@@ -5,6 +5,7 @@ import pytest
 from rich.console import Console
 
 from cbr_xai.reports import sentences, text
+from cbr_xai.reports.audit_terminal import list_lines
 from cbr_xai.reports.axis import Axis
 from tests.reports.samples import HOSTILE, SHAPES
 
