@@ -21,6 +21,7 @@ class Population:
     name: str
     rows: Matrix
     outputs: Matrix
+    extent: Matrix  # all the rows known to belong to it, for its ranges and categories
 
 
 def describe_population(

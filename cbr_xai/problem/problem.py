@@ -141,7 +141,11 @@ class Problem:
     def _population(self, stored: Json) -> Population:
         places = {number: place for place, number in enumerate(self.ids.tolist())}
         members = [places[number] for number in stored["ids"] if number in places]
-        return Population(stored["name"], self.rows[members], self.outputs[members])
+        everyone = self.spec["reference"] is None and not stored.get("when")
+        rows = self.rows[members]
+        return Population(
+            stored["name"], rows, self.outputs[members], self.rows if everyone else rows
+        )
 
     def outputs_for(self, rows: Matrix) -> Matrix:
         """The model's outputs, once it is sure that this is still the model that was registered.
