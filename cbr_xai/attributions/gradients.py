@@ -8,7 +8,7 @@ from cbr_xai.problem.tasks import Task
 from cbr_xai.problem.walk import glide
 from cbr_xai.problem.width import repeats
 
-_STARTS = 16
+_STARTS = 24
 _LEGS = 3
 
 

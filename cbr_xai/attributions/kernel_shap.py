@@ -5,10 +5,10 @@ import numpy as np
 from cbr_xai.attributions.estimate import Estimate
 from cbr_xai.errors import ModelError
 from cbr_xai.problem.containment import contained
+from cbr_xai.problem.population import SIZE
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.width import repeats
 
-_BACKGROUND = 16
 _COALITIONS_PER_FEATURE = 4
 _COALITIONS = 64
 
@@ -17,7 +17,7 @@ def kernel_shap(query: Query) -> Estimate:
     """Values over the original columns, checked to add up against the real model."""
     import shap
 
-    count = repeats(_BACKGROUND, len(query.x), least=4)
+    count = repeats(SIZE, len(query.x), least=4)
     background, unit = query.background[:count], query.problem.decision.spread
     samples = _COALITIONS + _COALITIONS_PER_FEATURE * len(query.x)
     with contained(query.rng("shap")):

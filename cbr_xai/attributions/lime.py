@@ -19,6 +19,7 @@ def lime(query: Query) -> Task[Estimate]:
     x, background, width = query.x, query.background, len(query.x)
     rng = query.rng("lime")
     count = int(np.clip(_SAMPLES_PER_FEATURE * width, *_SAMPLES))
+    count += -count % len(background)  # every reference row gives equally often
     donors = background[np.arange(count) % len(background)]
     replaced = (rng.random((count, width)) < min(0.5, _REPLACED / width)) & differs(x, donors)
     falls = query.score - query.goal.score((yield np.where(replaced, donors, x)))

@@ -15,7 +15,7 @@ from cbr_xai.problem.tasks import Task
 
 # Prices, as multiples of ``Pool.scale``.
 PER_CHANGE = 0.04
-UNSUPPORTED = 0.55
+UNSUPPORTED = 0.8
 UNSTABLE = 0.5
 _TOKEN = (0.03, 0.2)  # a token change is below these shares of its range and of the largest change
 _PADDED = UNSUPPORTED + UNSTABLE  # so that nothing makes up for a needless change

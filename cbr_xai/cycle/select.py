@@ -11,10 +11,10 @@ from cbr_xai.cycle.panel import PACKAGED
 from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.query import Query
 
-ROW_FLOOR = 0.8  # of the best explainer's faithfulness on a row, to count in its consensus
+ROW_FLOOR = 0.85  # of the best explainer's faithfulness on a row, to count in its consensus
 MEMBER_FLOOR = 0.55  # of the best explainer's faithfulness, for each explainer chosen
-TEAM_FLOOR = 0.82  # and for their mean
-PER_THOUSAND_ROWS = 0.05  # the support that an explainer must add to be worth its cost
+TEAM_FLOOR = 0.9  # and for their mean
+PER_THOUSAND_ROWS = 0.03  # the support that an explainer must add to be worth its cost
 _ADAPTED = 0.6
 _FEWEST_CASES = 3
 _LARGEST_PANEL = 10

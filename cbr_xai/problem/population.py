@@ -8,7 +8,7 @@ from cbr_xai.problem.arrays import Indices, Matrix, evenly_spaced
 from cbr_xai.problem.schema import Schema
 from cbr_xai.records import Json
 
-SIZE = 32  # rows that stand for a population
+SIZE = 48  # rows that stand for a population
 _CANDIDATES = 1_000
 _QUANTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 _CATEGORIES = 8

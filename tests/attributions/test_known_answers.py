@@ -44,7 +44,7 @@ def compared(query, name, found):
         return query.problem.rows[found.compared]
     if name == "pdp":
         return np.linspace(-1.75, 1.75, 8)[:, None].repeat(6, axis=1)
-    return query.background[: 16 if name in ("shap", "integrated-gradients") else None]
+    return query.background[: 24 if name == "integrated-gradients" else None]
 
 
 @pytest.mark.parametrize("name", EXPLAINERS)
