@@ -138,11 +138,9 @@ def timing(folder: Path, table: Table) -> None:
     count = engine.importance(regions=True)["rows"]
     rows = [("importance with regions, all five methods", f"{time.perf_counter() - started:.2f}")]
     sample = table.features.head(count)
-    for name, subject in (("model", model), ("model.predict", model.predict)):
-        started = time.perf_counter()
-        options = {"check_additivity": False} if subject is model else {"silent": True}
-        shap.Explainer(subject, sample)(sample, **options)
-        rows.append((f"shap.Explainer({name}, rows)", f"{time.perf_counter() - started:.2f}"))
+    started = time.perf_counter()
+    shap.Explainer(model, sample)(sample, check_additivity=False)
+    rows.append(("shap.Explainer, which picks TreeSHAP", f"{time.perf_counter() - started:.2f}"))
     show(f"Time on {count} rows of bike sharing", ["Run", "Seconds"], rows)
 
 
