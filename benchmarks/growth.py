@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -59,20 +60,23 @@ def main() -> None:
     given = options.parse_args()
     table = max(load_tables(given.folder, given.tables, given.seed), key=lambda t: len(t.train))
     model, rng = fit(table, given.model, given.seed), np.random.default_rng(given.seed)
-    rows, lines, first = table.test.head(_ROWS).to_dict("records"), [], 0.0
-    with tempfile.TemporaryDirectory() as temporary:
+    rows = table.test.head(_ROWS).to_dict("records")
+    with tempfile.TemporaryDirectory() as temporary, ExitStack() as stack:
         with Engine.create(f"{temporary}/real", model=model, data=table.features) as engine:
             engine.populate(count=_REAL)
             real = list(engine.audit.records())
-        for size in given.sizes:
-            folder = f"{temporary}/{size}"
+        folders = [f"{temporary}/{size}" for size in given.sizes]
+        for folder, size in zip(folders, given.sizes, strict=True):
             with Engine.create(folder, model=model, data=table.features) as engine:
                 grow(engine, real, size, rng)
-            with Engine.open(folder, model=model) as engine:
-                _, spent = timed(engine.explain, rows)
-            first = first or spent
-            audits = [command(folder, verb) for verb in ("verify", "list", "export")]
-            lines.append([f"{size:,}", f"{spent:.1f}", f"{spent / first:.2f}", *audits])
+        engines = [stack.enter_context(Engine.open(folder, model=model)) for folder in folders]
+        # The sizes take turns, so that a change in the machine's pace affects them alike.
+        times = np.median([[timed(e.explain, [row])[1] for e in engines] for row in rows], axis=0)
+        lines = [
+            [f"{size:,}", f"{spent:.1f}", f"{spent / times[0]:.2f}"]
+            + [command(folder, verb) for verb in ("verify", "list", "export")]
+            for size, spent, folder in zip(given.sizes, times, folders, strict=True)
+        ]
     headers = ["Cases", "`explain`, ms", "÷ the first", "`verify`", "`list`", "`export`"]
     show(f"Growth: {table.name}, {given.model}", headers, lines)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import numpy as np
 
@@ -52,7 +53,10 @@ def case_from(problem: Problem, lesson: Lesson, infeasible: Collection[str] = ()
     rows = schema.encode([instance, *(instance | option["changes"] for option in options)])
     sign = lesson.attribution["direction"]
     ran = lesson.attribution["explainers"]
-    values = [[result["values"][name] for name in schema.names] for result in ran]
+    in_order = itemgetter(*schema.names)
+    values = np.zeros((len(ran) + 1, len(schema)))  # the last row stands for those that did not run
+    for own, result in zip(values, ran, strict=False):
+        own[:] = in_order(result["values"])
     results = [[r["faithfulness"], r["robustness"], trusted(r), r["model_rows"]] for r in ran]
     first: Sequence[str] = list(options[0]["changes"]) if options else []
     return Case(
@@ -62,6 +66,6 @@ def case_from(problem: Problem, lesson: Lesson, infeasible: Collection[str] = ()
         options=rows[1:],
         changed=np.array([name in first for name in schema.names]),
         explainers={result["name"]: place for place, result in enumerate(ran)},
-        values=sign * normalise([*values, [0.0] * len(schema)]),
+        values=sign * normalise(values),
         results=np.array([*results, [None] * 4], dtype=float),
     )
