@@ -109,16 +109,15 @@ def start_up(folder: Path, table: Table) -> None:
     show("Start-up", ["Command", "Seconds", "÷ `import sklearn.ensemble`", "Target"], lines)
 
 
-def cores(folder: Path, table: Table, count: int) -> None:
+def cores(folder: Path, table: Table, count: int) -> list[object]:
     spent = []
     for jobs in ("1", "2"):
-        where = "--casebase", f"jobs-{jobs}"
+        where = "--casebase", f"{count}-on-{jobs}"
         init = "init", "train.csv", "--model", "model.joblib", "--target", table.target
         run(folder, _CLI, *init, *where)
         populate = "populate", "--count", str(count), "--jobs", jobs
         spent.append(seconds(partial(run, folder, _CLI, *populate, *where)))
-    line = [count, f"{spent[0]:.1f}", f"{spent[1]:.1f}", f"{spent[0] / spent[1]:.2f}"]
-    show("`populate` on two cores", ["Cases", "One job, s", "Two jobs, s", "Ratio"], [line])
+    return [count, f"{spent[0]:.1f}", f"{spent[1]:.1f}", f"{spent[0] / spent[1]:.2f}"]
 
 
 def main() -> None:
@@ -138,7 +137,8 @@ def main() -> None:
         headers = ["Seconds", "CLI", "Python", "CLI, tenfold", "Python, tenfold"]
         show(f"{table.name}, {given.model}; small is {_SMALL}", headers, lines)
         start_up(folder, table)
-        cores(folder, table, sizes["cases"])
+        shared = [cores(folder, table, count) for count in (200, 800)]
+        show("`populate` on two cores", ["Cases", "One job, s", "Two jobs, s", "Ratio"], shared)
 
 
 if __name__ == "__main__":

@@ -154,9 +154,11 @@ def agreement(record: Record) -> str:
         if len(pairs) > 1 and (least := min(pairs))[0] < 1:
             words += f"; least between {listing(least[1:])} ({percent(least[0])})"
         words += "."
-    if found["support"] is not None:
-        words += f" The first option has {percent(found['support'])} support from the reasons."
-    return words
+    if found["support"] is None:
+        return words
+    backing = f"The first option has {percent(found['support'])} support from the reasons."
+    weaker = found["low"] and found["support"] < (found["explainers"] or 1)
+    return f"{backing} {words}" if weaker else f"{words} {backing}"  # the cause of "low" leads
 
 
 def guidance(record: Record) -> str:
