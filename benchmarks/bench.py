@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.tasks import Table
 from cbr_xai.problem.arrays import Mask, Matrix, Vector
@@ -31,9 +30,7 @@ class Bench:
         return float(np.median(predictions)), float(predictions.std())
 
     def chances(self, rows: Matrix) -> Matrix:
-        return self.chances_of(self.schema.decode(np.atleast_2d(np.asarray(rows, dtype=float))))
-
-    def chances_of(self, frame: pd.DataFrame) -> Matrix:
+        frame = self.schema.decode(np.atleast_2d(np.asarray(rows, dtype=float)))
         if not self.table.regression:
             return np.asarray(self.model.predict_proba(frame))
         above = 1 / (1 + np.exp((self._cut[0] - self.model.predict(frame)) / self._cut[1]))

@@ -49,12 +49,8 @@ def list_records(
 
 def show(
     id: Annotated[int, Argument(metavar="ID", help="The record, as 'audit list' numbers it.")],
-    notice: Annotated[
-        bool, Option("--notice", help="Print the plain notice for the person concerned.")
-    ] = False,
-    wording: Annotated[
-        str | None, Option(metavar="FILE.toml", help="Print the notice in your own words.")
-    ] = None,
+    notice: options.Notice = False,
+    wording: options.Wording = None,
     html: options.Html = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,

@@ -39,12 +39,8 @@ def explain(
     ] = None,
     full: Annotated[bool, Option("--full", help="Run every method, as populate does.")] = False,
     setting: choices.Setting = None,
-    notice: Annotated[
-        bool, Option("--notice", help="Print a plain notice for the person concerned.")
-    ] = False,
-    wording: Annotated[
-        str | None, Option(metavar="FILE.toml", help="Print the notice in your own words.")
-    ] = None,
+    notice: options.Notice = False,
+    wording: options.Wording = None,
     regions: options.Masks = None,
     html: options.Html = None,
     jobs: options.Jobs = 1,

@@ -46,6 +46,10 @@ Casebase = Annotated[
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON, one object a line.")]
+Notice = Annotated[bool, Option("--notice", help="Print a plain notice for the person concerned.")]
+Wording = Annotated[
+    str | None, Option(metavar="FILE.toml", help="Print the notice in your own words.")
+]
 Html = Annotated[
     Path | None,
     Option("--html", metavar="FILE", callback=_page, help="Also write a page with plots."),

@@ -87,12 +87,8 @@ class Pool:
         self.methods += methods
         self.scale = max(float(self.distance.min()), self._least_scale)
 
-    def measure(self, rows: Matrix) -> Vector:
-        """Distances from the row, weighted by the policy's costs."""
-        return self.query.schema.gaps(self.query.x, rows) @ self.query.limits.cost
-
     def sizes(self, rows: Matrix) -> tuple[Vector, Mask]:
-        """The same distances, and which changes are more than tokens."""
+        """Each row's ``effort``, and which of its changes are more than tokens."""
         gaps = self.query.schema.gaps(self.query.x, rows)
         token = np.minimum(_TOKEN[0], _TOKEN[1] * gaps.max(axis=1, keepdims=True))
         return gaps @ self.query.limits.cost, gaps > token

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbr_xai.counterfactuals.pool import Pool
+from cbr_xai.counterfactuals.shortlist import effort
 from cbr_xai.problem.arrays import Indices, Matrix, Vector
 from cbr_xai.problem.decision import Goal
 from cbr_xai.problem.distance import differs
@@ -38,7 +39,7 @@ def sweep(pool: Pool, method: str, start: tuple[Vector, Vector] | None = None) -
     rows, margins = yield from pool.offer(edited(base, features, values), method)
     progress = _progress(query.goal, np.append(query.goal.margin(output[None]), margins))
     gains = (progress[1:] - progress[0]) / max(-progress[0], 1e-12)
-    costs = np.maximum(pool.measure(rows) - pool.measure(base[None]), 0.0)
+    costs = np.maximum(effort(query, rows) - effort(query, base[None]), 0.0)
     values = rows[np.arange(len(rows)), features]
     # Ranked within each feature by cost, a move is kept if it gains more than all before it.
     order = np.lexsort((-gains, costs, features))

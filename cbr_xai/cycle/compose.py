@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from cbr_xai.counterfactuals.shortlist import effort
 from cbr_xai.cycle.draft import Draft
 from cbr_xai.cycle.reasons import Opinion
 from cbr_xai.metrics.agreement import sign_agreement_matrix
@@ -83,7 +84,7 @@ def _changes(draft: Draft, row: Vector, output: Vector, method: str) -> Counterf
         "changes": query.schema.changes(query.x, row),
         "prediction": query.problem.decision.prediction(output),
         "method": method,
-        "distance": round(float(draft.advice.pool.measure(row[None])[0]), 6),
+        "distance": round(float(effort(query, row[None])[0]), 6),
     }
     if query.problem.images:
         option["donors"] = cast("ImageProblem", query.problem).donors(option["changes"])

@@ -1,7 +1,5 @@
 """Reuse: the neighbours choose the explainers and lend their counterfactuals."""
 
-import numpy as np
-
 from cbr_xai.cycle import panel
 from cbr_xai.cycle.draft import Draft
 from cbr_xai.cycle.robustness import measure_robustness, vet_strangers
@@ -59,4 +57,4 @@ def _whole_panel(draft: Draft) -> Task[None]:
     yield from reasons.judge()
     pool.heed(reasons.values)
     yield from advice.guide(reasons.values)
-    yield from advice.generate(panel.META, np.zeros(0))
+    yield from advice.generate(panel.META, reasons.values)
