@@ -14,12 +14,11 @@ from benchmarks.bench import Bench
 from benchmarks.common import count, estimate, parser, show, solved
 from benchmarks.tasks import KINDS, Table, fit, load_tables
 from cbr_xai import Engine
-from cbr_xai.cycle.answer import predict
-from cbr_xai.cycle.draft import Job
-from cbr_xai.cycle.panel import EXPLAINERS, PACKAGED
+from cbr_xai.arrays import Matrix
+from cbr_xai.cases.workspace import View
+from cbr_xai.cycle.job import Job, predicted
 from cbr_xai.cycle.retrieve import retrieve
-from cbr_xai.cycle.workspace import View
-from cbr_xai.problem.arrays import Matrix
+from cbr_xai.methods.registry import EXPLAINERS, PACKAGED
 from cbr_xai.records import Json, Question
 
 _SIZES = (0, 10, 25, 50, 100, 200, 500, 1000)
@@ -37,10 +36,11 @@ def _scores(bench: Bench, view: View, asked: int, settings: Json, reuse: bool = 
         wanted = problem.decision.desired(bench.desired(x))
         question: Question = {"desired": wanted, "full": False, "settings": settings}
         jobs.append(Job(problem.schema.parse(row), question))
-    predict(problem, jobs)
-    retrieve(view, jobs)
-    for job in jobs if not reuse else []:
-        job.cases = [replace(case, options=case.options[:0]) for case in job.cases]
+    jobs = retrieve(view, [job for job in predicted(problem, jobs) if isinstance(job, Job)])
+    if not reuse:
+        jobs = [
+            replace(j, cases=[replace(c, options=c.options[:0]) for c in j.cases]) for j in jobs
+        ]
     records = solved(problem, jobs)
     values, found = scoring.answers(bench, records)
     return np.column_stack(

@@ -14,14 +14,14 @@ from benchmarks import common
 from benchmarks.common import estimate, problem_for, queries_for, show
 from benchmarks.tasks import KINDS, Table, load_tables
 from cbr_xai import metrics
+from cbr_xai.arrays import Mask, Matrix
 from cbr_xai.consensus.agree import Aggregation, aggregate
 from cbr_xai.counterfactuals.semifactual import like_rows
-from cbr_xai.cycle.draft import Draft
-from cbr_xai.cycle.robustness import measure_robustness
 from cbr_xai.metrics.faithfulness import NOISE
-from cbr_xai.problem.arrays import Mask, Matrix
+from cbr_xai.models.tasks import run
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import run
+from cbr_xai.reasons.ensemble import Reasons
+from cbr_xai.reasons.selection import NeighbourStats
 from cbr_xai.records import Record
 
 PERTURBATIONS = 100
@@ -97,16 +97,17 @@ def realism(queries: Sequence[Query]) -> Matrix:
 
 def infidelities(query: Query) -> dict[str, float]:
     """Each explainer's and aggregation's infidelity, as a share of that of saying nothing."""
-    problem, draft = query.problem, Draft(query.problem, common.job_for(query))
-    reasons, rng = draft.reasons, query.rng("infidelity")
+    problem = query.problem
+    stats = NeighbourStats(tuple(problem.spec.panel["explainers"]), (), len(query.x))
+    reasons, rng = Reasons(query, stats), query.rng("infidelity")
     for step in (
-        reasons.hear(draft.experience.names),
-        measure_robustness(reasons),
-        reasons.judge(),
+        reasons.run_explainers(stats.names),
+        reasons.test_robustness(),
+        reasons.filter_by_faithfulness(),
     ):
         run(step, query.predict)
-    values = {name: opinion.estimate.values for name, opinion in reasons.opinions.items()}
-    singles, weights = list(values.values()), [o.trust for o in reasons.opinions.values()]
+    values = {name: ran.estimate.values for name, ran in reasons.runs.items()}
+    singles, weights = list(values.values()), [o.trust for o in reasons.runs.values()]
     values |= {how: aggregate(singles, weights, how) for how in get_args(Aggregation)}
     values[SCREENED] = reasons.values
     # Fresh rows, so that no explainer is judged on the background that it was fitted to.

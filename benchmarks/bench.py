@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.tasks import Table
-from cbr_xai.problem.arrays import Mask, Matrix, Vector
-from cbr_xai.problem.schema import Schema
+from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.records import Instance
+from cbr_xai.tables.schema import Schema
 
 
 class Bench:
-    """Every prediction here goes through the user's own pipeline, with no shortcut.
+    """Every prediction here goes through the user's own pipeline, with no fast path.
 
     Not all peers take a regression, so it is posed as crossing the median prediction.
     """

@@ -10,15 +10,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from benchmarks.tasks import Table, fit
-from cbr_xai.cycle.draft import Job
-from cbr_xai.cycle.register import new_problem
-from cbr_xai.cycle.solve import solve
+from cbr_xai.cycle.job import Job
+from cbr_xai.cycle.reuse import reuse
+from cbr_xai.cycle.revise import revise
 from cbr_xai.errors import ModelError
+from cbr_xai.maintenance.register import new_problem
 from cbr_xai.problem.define import Choices
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.schema import instances
 from cbr_xai.records import Record
+from cbr_xai.tables.schema import instances
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -74,7 +75,7 @@ def problem_for(table: Table, kind: str, seed: int) -> Problem:
 
 def queries_for(problem: Problem, rows: pd.DataFrame) -> list[Query]:
     asked = instances(rows[problem.schema.names], problem.schema.columns)
-    outputs = problem.door(problem.schema.encode(asked))
+    outputs = problem.wrapper(problem.schema.encode(asked))
     return [Query(problem, *each) for each in zip(asked, outputs, strict=True)]
 
 
@@ -100,7 +101,7 @@ def records_for(problem: Problem, queries: Sequence[Query], **settings: Any) -> 
 def solved(problem: Problem, jobs: Sequence[Job]) -> list[Record]:
     """The jobs' records. A failure of the model ends the benchmark."""
     records = []
-    for answer in solve(problem, jobs):
+    for answer in revise(problem, reuse(problem, jobs)):
         if isinstance(answer, ModelError):
             raise answer
         records.append(answer)

@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks import peers, scoring
 from benchmarks.bench import Bench
 from cbr_xai import Engine, Explanation, metrics
-from cbr_xai.problem.arrays import Matrix
-from cbr_xai.problem.containment import contained
+from cbr_xai.arrays import Matrix
+from cbr_xai.models.containment import contained
 from cbr_xai.records import Json
 
 _WARM = 2  # rows that every contestant answers first, untimed
@@ -66,10 +66,10 @@ def _peers(bench: Bench, warm: Matrix, rows: Matrix) -> Json:
 def _ours(bench: Bench, engine: Engine, questions: list[Json]) -> Json:
     schema, rows = bench.schema, bench.encode(questions)
     goals = [bench.desired(x) for x in rows]
-    door = engine._workspace.view().problem.door
-    before, start = door.seconds, time.perf_counter()
+    wrapper = engine._workspace.view().problem.wrapper
+    before, start = wrapper.seconds, time.perf_counter()
     explained, spent = timed(lambda row, goal: engine.explain(row, desired=goal), questions, goals)
-    share = (door.seconds - before) / (time.perf_counter() - start)
+    share = (wrapper.seconds - before) / (time.perf_counter() - start)
     records, rows = [explanation.record for explanation in explained[_WARM:]], rows[_WARM:]
     values, offered = scoring.answers(bench, records)
     found = scoring.confirmed(bench, rows, offered)

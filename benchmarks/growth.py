@@ -15,9 +15,9 @@ from benchmarks.common import parser, show
 from benchmarks.contest import timed
 from benchmarks.tasks import KINDS, fit, load_tables
 from cbr_xai import Engine
-from cbr_xai.cycle.retrieve import place_of
+from cbr_xai.cases.vectors import index_entry
 from cbr_xai.records import Record
-from cbr_xai.store.entries import Place, Retention
+from cbr_xai.store.entries import IndexEntry, Retention
 
 _REAL = 200
 _ROWS = 100
@@ -28,13 +28,13 @@ _SCATTER = 0.3  # standard deviations by which a copy is moved in the index
 def grow(engine: Engine, real: Sequence[Record], size: int, rng: np.random.Generator) -> None:
     """Fill up with copies of real cases, scattered in the index. Solving them all takes hours."""
     view = engine._workspace.view()
-    places = [place_of(view.problem, record) for record in real]
+    places = [index_entry(view.problem, record) for record in real]
     for start in range(len(view.store.members(view.problem.id)), size, _PAGE):
         copies = []
         for number in range(start, min(size, start + _PAGE)):
             record, place = real[number % len(real)], places[number % len(real)]
             vector = place.vector + rng.normal(0, _SCATTER, len(place.vector))
-            copies.append(Retention(record, f"copy {number}", Place(place.group, vector)))
+            copies.append(Retention(record, f"copy {number}", IndexEntry(place.group, vector)))
         view.store.retain(copies)
 
 

@@ -12,8 +12,8 @@ from skimage import data as photographs
 from benchmarks.common import estimate, show
 from cbr_xai import Engine
 from cbr_xai.explanation import Explanation
+from cbr_xai.images.sources import Pixels
 from cbr_xai.metrics.regions import Scores, compare_maps
-from cbr_xai.problem.images.sources import Pixels
 
 SEEDS = range(3)
 HELD_OUT = 60

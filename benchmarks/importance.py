@@ -13,8 +13,8 @@ from sklearn.ensemble import RandomForestRegressor
 from benchmarks.common import estimate, parser, show
 from benchmarks.tasks import KINDS, Table, fit, load_tables
 from cbr_xai import Engine
-from cbr_xai.consensus.camps import LEVEL
 from cbr_xai.consensus.panel import judge
+from cbr_xai.consensus.ranks.clusters import LEVEL
 
 # From the vignette "When XAI methods disagree" of agostinognasso/rankimp.
 VIGNETTE = {

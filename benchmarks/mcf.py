@@ -10,6 +10,7 @@ from scipy import stats
 from benchmarks.common import count, estimate, parser, records_for, show, unseen
 from benchmarks.tasks import KINDS, load_tables
 from cbr_xai import metrics
+from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.attributions.shapley import shapley
 from cbr_xai.consensus.ensemble import ensemble_mcf
 from cbr_xai.consensus.genetic import criteria, genetic_mcf
@@ -19,9 +20,8 @@ from cbr_xai.counterfactuals.discern import discern
 from cbr_xai.counterfactuals.nice import nice_sparsity
 from cbr_xai.counterfactuals.shortlist import nothing
 from cbr_xai.counterfactuals.wachter import wachter
-from cbr_xai.problem.arrays import Matrix, Vector
+from cbr_xai.models.tasks import gather, run
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import gather, run
 from cbr_xai.records import Record
 
 HEALTH_AND_FINANCE = ("german_credit", "adult", "pima_diabetes", "heart_disease", "breast_cancer")

@@ -11,10 +11,9 @@ from benchmarks.bench import Bench
 from benchmarks.common import parser, show
 from benchmarks.tasks import Table, load_tables
 from cbr_xai import Engine
+from cbr_xai.arrays import Mask, Vector, edited
 from cbr_xai.data.pipelines import pipeline
-from cbr_xai.problem.arrays import Mask, Vector
-from cbr_xai.problem.distance import differs
-from cbr_xai.problem.edits import edited
+from cbr_xai.tables.distance import differs
 
 _CASES = 50
 

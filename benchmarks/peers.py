@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.bench import Bench
-from cbr_xai.problem.arrays import Matrix, Vector
+from cbr_xai.arrays import Matrix, Vector
 
 Peer = Callable[[Vector, int], Vector | None]  # a row and its predicted class
 _BACKGROUND = 100

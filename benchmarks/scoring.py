@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarks.bench import Bench
 from cbr_xai import metrics
-from cbr_xai.problem.arrays import Matrix, Vector
-from cbr_xai.problem.distance import differs
+from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.records import Record
+from cbr_xai.tables.distance import differs
 
 Found = Sequence[Vector | None]  # one counterfactual per question, or None
 _DELETION_ROWS = 50

@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.common import count, estimate, interval, parser, show, unseen
 from benchmarks.tasks import KINDS, load_tables
 from cbr_xai import metrics
+from cbr_xai.arrays import Matrix
 from cbr_xai.counterfactuals.explanation_cases import adapted_cases
-from cbr_xai.problem.arrays import Matrix
+from cbr_xai.models.tasks import run
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import run
 
 KS = (1, 2, 5, 10, 20, 50, 100)
 DIFFERENCES = (2, 3)

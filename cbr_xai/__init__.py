@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from cbr_xai.errors import CbrXaiError as CbrXaiError
     from cbr_xai.explanation import Explanation as Explanation
     from cbr_xai.explanation import Failure as Failure
-    from cbr_xai.problem.policy import Policy as Policy
+    from cbr_xai.policy.policy import Policy as Policy
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -18,7 +18,7 @@ _HOMES = {
     "Engine": "engine",
     "Explanation": "explanation",
     "Failure": "explanation",
-    "Policy": "problem.policy",
+    "Policy": "policy.policy",
 }
 __all__ = ["Audit", "CbrXaiError", "Engine", "Explanation", "Failure", "Policy"]
 

@@ -1,28 +1,30 @@
 """The engine: what Python users and the command line call."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from operator import length_hint
 from typing import Any, Literal, Self
 
+from cbr_xai import arguments, batches
+from cbr_xai.arguments import PolicyLike
 from cbr_xai.audit.audit import Audit
-from cbr_xai.cycle import answer, arguments, populate, prune, register, update
-from cbr_xai.cycle.arguments import PolicyLike
-from cbr_xai.cycle.populate import Progress
-from cbr_xai.cycle.verdict import give_feedback
-from cbr_xai.cycle.workers import Workers
-from cbr_xai.cycle.workspace import Workspace
+from cbr_xai.cases.workspace import Workspace
 from cbr_xai.errors import InputError, RowError
 from cbr_xai.explanation import Explanation, Failure
-from cbr_xai.metrics.checks import whole
+from cbr_xai.maintenance import populate, prune, register, update
+from cbr_xai.maintenance.feedback import give_feedback
+from cbr_xai.maintenance.populate import Progress
+from cbr_xai.metrics.checks import whole_number
 from cbr_xai.problem.define import Choices
 from cbr_xai.problem.overview import overview
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
-from cbr_xai.problem.tables.rows import Row
 from cbr_xai.records import Instance, Json, Record, Value
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.location import Location
+from cbr_xai.tables.rows import Row
+from cbr_xai.workers.dispatch import Workers
 
 
 class Engine:
@@ -64,15 +66,18 @@ class Engine:
             threshold=arguments.cutoffs(threshold) or {},
             reference=reference,
             settings=Settings().changed(settings),
-            seed=whole(seed, "the seed", least=0),
+            seed=whole_number(seed, "the seed", least=0),
             regions=regions,
             image_size=image_size,
         )
-        model, choices.source = register.named_model(model)
+        model, source = register.named_model(model)
+        choices = replace(choices, source=source)
         problem = register.new_problem(model, data, choices, plugins)
-        store = CaseBase.create(casebase, problem.spec, problem.references, problem.blobs())
+        store = CaseBase.create(
+            casebase, problem.spec.to_json(), problem.references, problem.blobs()
+        )
         engine = cls(Workspace(store, None, plugins))
-        engine._workspace.use(model, named=choices.source is not None)
+        engine._workspace.use(model, named=source is not None)
         return engine
 
     @classmethod
@@ -121,7 +126,7 @@ class Engine:
         """Run the whole panel on ``count`` diverse rows of ``data``, or of the reference rows."""
         if isinstance(data, Integral):  # populate(200)
             data, count = None, int(data)
-        count, workers = whole(count, "count"), Workers(jobs, scheduler)
+        count, workers = whole_number(count, "count"), Workers(jobs, scheduler)
         view = self._workspace.view()
         view.problem.require_references()
         stored = view.problem.references
@@ -148,7 +153,7 @@ class Engine:
         if others:
             raise InputError(f"there are {len(others) + 1} rows. Use explain_many for them.")
         question = arguments.question(view, desired, full, settings)
-        ((_, outcome),) = answer.answer(view, [asked], question, Workers())
+        ((_, outcome),) = batches.answer(view, [asked], question, Workers())
         if isinstance(outcome, RowError):
             raise outcome
         return _explanation(view.problem, outcome)
@@ -179,7 +184,7 @@ class Engine:
 
         def results() -> Iterator[Explanation | Failure]:
             progress(0, total)
-            answers = answer.answer(view, asked, question, workers)
+            answers = batches.answer(view, asked, question, workers)
             for number, (row, outcome) in enumerate(answers, start=1):
                 progress(number, total)
                 if isinstance(outcome, RowError):
@@ -191,7 +196,7 @@ class Engine:
 
     def pixel_maps(self, image: Any, *, regions: Any = None) -> dict[str, Any]:
         """The maps of Grad-CAM and integrated gradients before pooling. Nothing is stored."""
-        from cbr_xai.cycle.maps import pixel_maps
+        from cbr_xai.attributions.maps import pixel_maps
 
         view = self._workspace.view()
         return pixel_maps(view.problem, list(arguments.rows(view, image, {}, regions)))
@@ -216,7 +221,7 @@ class Engine:
 
     def prune(self, keep: int | None = None) -> prune.Pruned:
         """Cut the retrievable cases down to a footprint, or to about ``keep``."""
-        size = None if keep is None else whole(keep, "keep")
+        size = None if keep is None else whole_number(keep, "keep")
         return prune.prune(self._workspace.view(with_model=False), size)
 
     def update(
@@ -261,14 +266,14 @@ class Engine:
 
         With ``use_regions``, later rows are explained against their own region's reference rows.
         """
-        from cbr_xai.cycle.survey import survey, with_regions
+        from cbr_xai.importance.overall import global_importance, with_regions
 
         view = self._workspace.view()
         problem = view.problem
         if problem.images:
             raise InputError("global importance is for tables. Explain the images one by one.")
         problem.outputs_for(problem.rows[:0])
-        result = survey(problem, regions=regions or use_regions, **options)
+        result = global_importance(problem, regions=regions or use_regions, **options)
         view.store.log("importance", result | {"problem": problem.id})
         if use_regions:
             spec = with_regions(problem, result)

@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from cbr_xai.errors import InputError
 from cbr_xai.records import (
@@ -23,9 +23,8 @@ from cbr_xai.records import (
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from cbr_xai.problem.images.scene import Scene
-
-Wording: TypeAlias = Mapping[str, Mapping[str, str | int]] | str | os.PathLike[str]
+    from cbr_xai.images.scene import Scene
+    from cbr_xai.reports.notice import Wording
 
 
 class Explanation:
@@ -119,8 +118,8 @@ class Explanation:
 
     def compare_attention(self, heatmap: Any) -> Json:
         """How far the consensus agrees with a human attention heatmap, an array or a file."""
+        from cbr_xai.images.sources import as_pixels
         from cbr_xai.metrics.regions import compare_maps
-        from cbr_xai.problem.images.sources import as_pixels
 
         masks, values = self.masks(), self.attribution["values"]
         spread = {name: values[name] / max(mask.sum(), 1) for name, mask in masks.items()}
@@ -148,7 +147,7 @@ class Explanation:
 
         return attribution_figure(self.record, self.scene)
 
-    def notice(self, wording: Wording | None = None) -> str:
+    def notice(self, wording: "Wording | None" = None) -> str:
         """Plain text for the person concerned. ``wording`` is a mapping or a TOML file's path."""
         from cbr_xai.reports.notice import write_notice
 
@@ -162,7 +161,7 @@ class Explanation:
     def __str__(self) -> str:
         from cbr_xai.reports.terminal import explanation_text
 
-        return explanation_text(self)
+        return explanation_text(self.record)
 
     def __repr__(self) -> str:
         return (

@@ -10,16 +10,16 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
+from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.attributions.occlusion import occlusion
-from cbr_xai.cycle import panel
-from cbr_xai.cycle.register import new_problem
 from cbr_xai.errors import InputError
-from cbr_xai.problem.arrays import Matrix, Vector
+from cbr_xai.maintenance.register import new_problem
+from cbr_xai.methods import registry
+from cbr_xai.models.tasks import attempt, metered, run
+from cbr_xai.policy.policy import Policy
 from cbr_xai.problem.define import Choices
-from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import attempt, metered, run
 
 _ROWS = 8  # asked about in each problem
 _LEAST_COSINE = 0.5  # with what each feature does alone
@@ -34,7 +34,7 @@ def check_explainer(plugin: Any) -> None:
     It is tried on small models with two classes, three classes and a number as output.
     """
     try:
-        panel.default_panel([plugin])
+        registry.default_panel([plugin])
     except InputError as error:
         raise AssertionError(str(error)) from None
     for verb, check in (("attribute", _check_values), ("generate", _check_rows)):
@@ -82,23 +82,23 @@ def _ask(who: str, query: Query, verb: str) -> Matrix | None:
     """The answer as the engine reads it, or None if the plugin declines with an InputError."""
     (plugin,), declined = query.problem.plugins, False
     try:
-        method = panel.method(query.problem, verb, plugin.name)
-        answer = run(metered(attempt(method, query), query.cost), query.problem.door)
+        method = registry.method(query.problem, verb, plugin.name)
+        answer = run(metered(attempt(method, query), query.cost), query.problem.wrapper)
         if isinstance(answer, Exception):
             declined = isinstance(answer, InputError)
             raise answer
         if verb == "attribute":
-            return panel.as_estimate(query, answer).values
-        return panel.as_rows(query, answer)
+            return registry.as_estimate(query, answer).values
+        return registry.as_rows(query, answer)
     except Exception as error:
         if declined:
             return None
-        raise AssertionError(f"{who} {panel.failure(error)}") from error
+        raise AssertionError(f"{who} {registry.failure(error)}") from error
 
 
 def _check_values(who: str, answered: list[tuple[Query, Vector]]) -> None:
     values = np.array([answer for _, answer in answered])
-    effects = np.array([run(occlusion(q), q.problem.door).values for q, _ in answered])
+    effects = np.array([run(occlusion(q), q.problem.wrapper).values for q, _ in answered])
     _require(np.ptp(values, axis=0).any(), f"{who} gave the same values for every row.")
     lengths = np.linalg.norm(values, axis=1), np.linalg.norm(effects, axis=1)
     cosine = np.mean((values * effects).sum(axis=1) / (lengths[0] * lengths[1] + 1e-300))
@@ -116,7 +116,7 @@ def _check_rows(who: str, answered: list[tuple[Query, Matrix]]) -> None:
     for query, rows in answered:
         broken = "; ".join(query.limits.broken(rows))
         _require(not broken, f"{who} broke a rule ({broken}). Use query.limits.project.")
-        found += bool(len(rows) and query.goal.reached(query.problem.door(rows)).any())
+        found += bool(len(rows) and query.goal.reached(query.problem.wrapper(rows)).any())
     _require(found, f"{who} offered no row that reaches the goal.")
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.data.pipelines import pipeline
+from cbr_xai.models.inspect import hints
 from cbr_xai.problem.define import Choices, describe, sample_references
-from cbr_xai.problem.models.inspect import hints
 from cbr_xai.problem.problem import Problem
-from cbr_xai.problem.tables.training import read_training
+from cbr_xai.tables.training import read_training
 
 
 def german_credit():
@@ -61,5 +61,5 @@ def make_problem(model, frame, **choices):
         hints=hints(model),
         categorical=chosen.categorical,
     )
-    references, door = sample_references(training, model, chosen)
-    return Problem(1, describe(references, door, chosen), references, model)
+    references, wrapper = sample_references(training, model, chosen)
+    return Problem(1, describe(references, wrapper, chosen), references, model)

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from cbr_xai.store.entries import Place, Retention
+from cbr_xai.store.entries import IndexEntry, Retention
 
 SPEC = {"target": "credit_risk", "seed": 0, "policy": {"immutable": ["sex", "age"]}}
 EXPLAINERS = ["shap", "lime", "occlusion"]
@@ -64,6 +64,11 @@ def make_record(seed=0, **overrides):
         "instance": instance,
         "prediction": {"outcome": "bad", "score": 0.35 + sum(values.values())},
         "goal": "good",
+        "task": "classification",
+        "goal_range": None,
+        "run": "quick",
+        "widened_by": [],
+        "method": 1,
         "attribution": {
             "values": values,
             "scale": "probability",
@@ -128,5 +133,5 @@ def make_vector(seed=0, width=8):
 def make_retention(seed=0, blobs=None, **overrides):
     """``make_record`` ready to retain, as a case of its outcome if it is ``learned``."""
     record = make_record(seed, **overrides)
-    case = Place(str(record["prediction"]["outcome"]), make_vector(seed))
+    case = IndexEntry(str(record["prediction"]["outcome"]), make_vector(seed))
     return Retention(record, f"key-{seed}", case if record["learned"] else None, blobs or {})

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import cbr_xai
 from cbr_xai import Engine, errors
 from cbr_xai.cli.app import app
-from cbr_xai.cycle import panel
+from cbr_xai.methods import registry
 from cbr_xai.problem.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -119,6 +119,6 @@ def test_the_api_page_names_every_member_parameter_and_error():
 
 def test_the_settings_page_names_every_setting_and_method():
     names = {field.name for field in fields(Settings)}
-    names |= {*panel.EXPLAINERS, *panel.NETWORK_EXPLAINERS, *panel.GENERATORS}
-    names |= {*panel.OWN_SEARCH, panel.REGION_SEARCH}
+    names |= {*registry.EXPLAINERS, *registry.NETWORK_EXPLAINERS, *registry.GENERATORS}
+    names |= {*registry.OWN_SEARCH, registry.REGION_SEARCH}
     assert names - set(re.findall(r"`([\w-]+)`", read("docs/settings.md"))) == set()

@@ -2,14 +2,12 @@
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Matrix, Vector, edited
 from cbr_xai.attributions.estimate import Estimate
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
-from cbr_xai.problem.edits import edited
+from cbr_xai.attributions.parameters import ATTRIBUTION
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.schema import Schema
-from cbr_xai.problem.tasks import Task
-
-_POINTS = 8
+from cbr_xai.tables.schema import Schema
 
 
 def local_dependence(query: Query) -> Task[Estimate]:
@@ -25,11 +23,13 @@ def local_dependence(query: Query) -> Task[Estimate]:
 
 
 def _grid(schema: Schema, rows: Matrix) -> tuple[Indices, Vector]:
-    along = (np.arange(_POINTS)[:, None] + 0.5) / _POINTS
+    along = (np.arange(ATTRIBUTION.curve_points)[:, None] + 0.5) / ATTRIBUTION.curve_points
     low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
     numbers = schema.snap(low + along * (high - low))
     columns = []
     for own, even, categorical in zip(rows.T, numbers.T, schema.categorical, strict=True):
-        codes = np.unique(own[~np.isnan(own)])[:_POINTS]  # the lowest codes are the commonest
+        codes = np.unique(own[~np.isnan(own)])[
+            : ATTRIBUTION.curve_points
+        ]  # the lowest codes are the commonest
         columns.append(codes if categorical and len(codes) else np.unique(even))
     return np.repeat(np.arange(len(columns)), list(map(len, columns))), np.concatenate(columns)

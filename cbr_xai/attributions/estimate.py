@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.arrays import Indices, Matrix, Vector
+from cbr_xai.attributions.parameters import ATTRIBUTION
 from cbr_xai.problem.query import Query
-
-_STRATA = 10  # a number with more distinct values than this is tried at this many
 
 
 @dataclass
@@ -28,10 +27,12 @@ def reference_values(query: Query) -> tuple[Indices, Vector, Vector]:
 
 
 def _summarise(rows: Matrix, categorical: list[bool]) -> tuple[Indices, Vector, Vector]:
-    middles = ((np.arange(_STRATA) + 0.5) * len(rows) / _STRATA).astype(np.intp)
+    middles = ((np.arange(ATTRIBUTION.strata) + 0.5) * len(rows) / ATTRIBUTION.strata).astype(
+        np.intp
+    )
     features, values, shares = [], [], []
     for position, column in enumerate(np.sort(rows, axis=0).T):
-        if not categorical[position] and len(np.unique(column)) > _STRATA:
+        if not categorical[position] and len(np.unique(column)) > ATTRIBUTION.strata:
             column = column[middles]
         distinct, counts = np.unique(column, return_counts=True)
         features.append(np.full(len(distinct), position))

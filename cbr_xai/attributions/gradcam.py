@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from cbr_xai.arrays import Matrix
 from cbr_xai.attributions.estimate import Estimate
 from cbr_xai.attributions.pixels import Network
 from cbr_xai.errors import InputError
+from cbr_xai.images.form import resized
+from cbr_xai.images.model import convolutions
 from cbr_xai.metrics.regions import pool_map
-from cbr_xai.problem.arrays import Matrix
-from cbr_xai.problem.images.form import resized
-from cbr_xai.problem.images.model import convolutions
 from cbr_xai.problem.query import Query
 
 

@@ -3,23 +3,21 @@
 import numpy as np
 
 from cbr_xai.attributions.estimate import Estimate
+from cbr_xai.attributions.parameters import ATTRIBUTION
 from cbr_xai.errors import ModelError
-from cbr_xai.problem.containment import contained
-from cbr_xai.problem.population import SIZE
+from cbr_xai.models.containment import contained
+from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.width import repeats
-
-_COALITIONS_PER_FEATURE = 4
-_COALITIONS = 64
 
 
 def kernel_shap(query: Query) -> Estimate:
     """Values over the original columns, checked to add up against the real model."""
     import shap
 
-    count = repeats(SIZE, len(query.x), least=4)
+    count = repeats(SAMPLING.population, len(query.x), least=4)
     background, unit = query.background[:count], query.problem.decision.spread
-    samples = _COALITIONS + _COALITIONS_PER_FEATURE * len(query.x)
+    samples = ATTRIBUTION.coalitions + ATTRIBUTION.coalitions_per_feature * len(query.x)
     with contained(query.rng("shap")):
         # In units of the model's spread, since shap rounds values below 1e-10 to zero.
         explainer = shap.KernelExplainer(

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cbr_xai.arrays import edited
 from cbr_xai.attributions.estimate import Estimate, reference_values
-from cbr_xai.problem.edits import edited
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import Task
 
 
 def occlusion(query: Query) -> Task[Estimate]:

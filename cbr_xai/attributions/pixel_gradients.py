@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from cbr_xai.arrays import Matrix
 from cbr_xai.attributions.estimate import Estimate
+from cbr_xai.attributions.parameters import ATTRIBUTION
 from cbr_xai.attributions.pixels import Network
-from cbr_xai.problem.arrays import Matrix
-from cbr_xai.problem.images.model import per_call
+from cbr_xai.images.model import per_call
 from cbr_xai.problem.query import Query
-
-_STEPS = 8  # of Gauss-Legendre quadrature, for each reference image
 
 
 def gradient_map(network: Network) -> Matrix:
@@ -21,7 +20,10 @@ def gradient_map(network: Network) -> Matrix:
     batch = max(per_call(network.problem.gallery.form) // 2, len(starts))
     with network.running():
         maps = network.captum.IntegratedGradients(network.log_odds).attribute(
-            network.image.expand_as(starts), starts, n_steps=_STEPS, internal_batch_size=batch
+            network.image.expand_as(starts),
+            starts,
+            n_steps=ATTRIBUTION.pixel_steps,
+            internal_batch_size=batch,
         )
         rises = (network.log_odds(network.image) - network.log_odds(starts)).detach().cpu().numpy()
     gaps = query.score - query.goal.score(query.population.outputs)

@@ -6,12 +6,12 @@ from typing import Any, cast
 
 import numpy as np
 
+from cbr_xai.arrays import Matrix
 from cbr_xai.errors import InputError, require
-from cbr_xai.problem.arrays import Matrix
-from cbr_xai.problem.images.model import as_module, torch_batch
-from cbr_xai.problem.images.problem import ImageProblem
-from cbr_xai.problem.models.networks import as_tensor, evaluating
-from cbr_xai.problem.models.outputs import both_sides
+from cbr_xai.images.model import as_module, torch_batch
+from cbr_xai.images.problem import ImageProblem
+from cbr_xai.models.networks import as_tensor, evaluating
+from cbr_xai.models.outputs import both_sides
 from cbr_xai.problem.query import Query
 
 

@@ -75,7 +75,7 @@ class Audit:
     def explanation(self, id: int) -> Explanation:
         """A record in the form that can print itself, and write its page and its notice."""
         record = self._store.get(id)
-        if "images" in self._store.problem(record["problem"]):
+        if self._store.spec(record["problem"]).images:
             problem = self._models().workspace.problem(record["problem"])
             return Explanation(record, None, problem.scene(record))
         references = self._store.references(record["problem"])

@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from cbr_xai.audit.models import Models
 from cbr_xai.audit.repeated import repeated
 from cbr_xai.audit.replay import recompute
-from cbr_xai.cycle.answer import predict
-from cbr_xai.cycle.draft import Job
+from cbr_xai.cycle.job import Job, predicted
 from cbr_xai.errors import CbrXaiError, InputError
-from cbr_xai.metrics.checks import whole
+from cbr_xai.metrics.checks import whole_number
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Json, Record, digest
@@ -26,7 +25,7 @@ _KINDS = ("protected", "immutable", "other")
 
 
 def cherry_pick(models: Models, sample: int, seed: int) -> Json:
-    chosen = _sample(models.store, whole(sample, "sample"), seed)
+    chosen = _sample(models.store, whole_number(sample, "sample"), seed)
     if not chosen:
         raise InputError("There is no record to check. `cbr-xai audit list` shows the records.")
     checked, skipped = [], dict[int, CbrXaiError]()
@@ -39,16 +38,16 @@ def cherry_pick(models: Models, sample: int, seed: int) -> Json:
             checked.append(result)
     if not checked:
         raise next(reversed(skipped.values()))
-    newest = models.store.problem(max(each["problem"] for each in checked))
+    newest = models.store.spec(max(each["problem"] for each in checked))
     features = sorted(
-        _features(checked, newest["policy"]),
+        _features(checked, newest.policy),
         key=lambda f: (_KINDS.index(f["kind"]), -len(f["hidden_in"]), -len(f["left_out_in"])),
     )
     return {
         "ok": not any(feature["fails"] for feature in features),
         "checked": len(checked),
         "seed": seed,
-        "panel": newest["panel"]["explainers"],
+        "panel": newest.panel["explainers"],
         "features": features,
         "differing": [
             {key: each[key] for key in ("id", "subject", "given", "whole_panel", "hidden")}
@@ -77,7 +76,8 @@ def _sample(store: CaseBase, size: int, seed: int) -> list[int]:
 def _check(problem: Problem, record: Record) -> Json | CbrXaiError:
     question, default = record["question"], Settings()
     job = Job(record["instance"], question | {"full": True, "settings": default.to_dict()})
-    answer = predict(problem, [job])[0] or recompute(problem, [job])[0]
+    (ready,) = predicted(problem, [job])
+    answer = recompute(problem, [ready])[0] if isinstance(ready, Job) else ready
     if isinstance(answer, CbrXaiError):
         return answer
     direction = answer["attribution"]["direction"]

@@ -9,15 +9,15 @@ from collections.abc import Collection
 import numpy as np
 from scipy.stats import hypergeom, ks_2samp
 
-from cbr_xai.cycle.workspace import Workspace
-from cbr_xai.metrics.checks import whole
-from cbr_xai.problem.arrays import Matrix, Vector
-from cbr_xai.problem.feature import Feature
+from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.cases.workspace import Workspace
+from cbr_xai.metrics.checks import whole_number
 from cbr_xai.problem.problem import Problem
-from cbr_xai.problem.schema import Schema
 from cbr_xai.records import Json, digest
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Filter
+from cbr_xai.tables.feature import Feature
+from cbr_xai.tables.schema import Schema
 
 ALPHA = 0.01  # the chance of any false alarm in one check
 _FEWEST = 10  # rows on each side
@@ -30,7 +30,7 @@ def drift(store: CaseBase, last: int) -> Json:
     schema = problem.schema
     recent = {
         record["id"]: record["instance"]
-        for record in store.records(Filter(origin="query", last=whole(last, "last")))
+        for record in store.records(Filter(origin="query", last=whole_number(last, "last")))
         if record["problem"] == problem.id or _fits(store, record["problem"], problem)
     }
     queries = schema.encode(list({digest(row): row for row in recent.values()}.values()))
@@ -54,7 +54,7 @@ def _fits(store: CaseBase, number: int, problem: Problem) -> bool:
     """Whether the rows of an earlier problem have the current one's features."""
 
     def covers() -> bool:
-        kinds = {c["name"]: c["kind"] for c in store.problem(number)["columns"]}
+        kinds = {c["name"]: c["kind"] for c in store.spec(number).columns}
         return all(kinds.get(f.name) == f.kind for f in problem.schema.features)
 
     return problem.keep(("fits", number), covers)
@@ -111,7 +111,7 @@ def _far_from_cases(
 
     def far(rows: Matrix) -> int:
         distances = (problem.schema.distance(row, cases) for row in rows)
-        return sum(not np.any((d > 0) & (d <= problem.spec["far"])) for d in distances)
+        return sum(not np.any((d > 0) & (d <= problem.spec.far)) for d in distances)
 
     references = _thinned(references)
     new, old = far(queries), far(references)

@@ -22,14 +22,14 @@ def _named_and_held(store: CaseBase) -> set[tuple[str, Value]]:
 
     A model that takes a pandas category needs all its levels, so they cannot be erased.
     """
-    problems, named = store.problems(), set[tuple[str, Value]]()
-    for spec in (problem.spec for problem in problems):
-        named |= {(c["name"], level) for c in spec["columns"] for level in c.get("levels", [])}
-        conditions = (c for entry in spec["populations"] for c in entry.get("when", []))
+    problems, named = store.specs(), set[tuple[str, Value]]()
+    for spec in problems.values():
+        named |= {(c["name"], level) for c in spec.columns for level in c.get("levels", [])}
+        conditions = (c for entry in spec.populations for c in entry.get("when", []))
         named |= {
             (c["feature"], c["value"])
             for c in conditions
             if c["op"] in ("==", "!=") and c["value"] is not None
         }
-    rows = (row["instance"] for problem in problems for row in store.references(problem.id))
+    rows = (row["instance"] for problem in problems for row in store.references(problem))
     return {cell for row in rows for cell in row.items() if cell in named} if named else set()

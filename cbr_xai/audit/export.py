@@ -41,7 +41,7 @@ def frame(store: CaseBase, where: Filter) -> "DataFrame":
 
 
 def _table(store: CaseBase, where: Filter) -> tuple[list[str], Iterator[list[Value]]]:
-    columns = (column for problem in store.problems() for column in problem.spec["columns"])
+    columns = (column for spec in store.specs().values() for column in spec.columns)
     names = list(dict.fromkeys(column["name"] for column in columns))
     features = [f"{part}.{name}" for part in ("instance", "attribution") for name in names]
     return [*_COLUMNS, *features], (_row(record, names) for record in store.records(where))

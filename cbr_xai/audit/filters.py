@@ -47,7 +47,7 @@ def record_filter(
 
 def _label(store: CaseBase, outcome: Value) -> Value:
     """A misspelt outcome is refused: an empty list would read as "nobody got it"."""
-    labels = [label for problem in store.problems() for label in problem.spec["labels"] or []]
+    labels = [label for spec in store.specs().values() for label in spec.labels or []]
     if not labels or outcome in labels:
         return outcome
     for label in labels:

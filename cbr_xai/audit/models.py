@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from cbr_xai.cycle.register import named_model
-from cbr_xai.cycle.workspace import Workspace, stored_model
+from cbr_xai.cases.workspace import Workspace, stored_model
 from cbr_xai.errors import CbrXaiError, ChangedModelError, ModelError
+from cbr_xai.maintenance.register import named_model
 from cbr_xai.problem.problem import Problem
 from cbr_xai.store.casebase import CaseBase
 
@@ -33,23 +33,23 @@ class Models:
         problem.require_references()
         if any(_fits(problem, model) for model in self._given):
             return problem
-        if self._stranger:  # falling back to the stored model would seem to vouch for this one
+        if self._unregistered:  # falling back to the stored model would seem to vouch for this one
             raise ChangedModelError(
                 "the model passed is none that this case base registered: it gives other outputs "
                 "for the stored reference rows."
             )
-        problem.model = None
-        if problem.spec["model"] is None:
+        problem.use(None)
+        if problem.spec.model is None:
             raise ModelError(
                 f"the model of problem {problem.id} was registered from memory. "
                 "Pass it with --model FILE, or with Audit.open(..., model=...)."
             )
-        problem.model = stored_model(problem)
+        problem.use(stored_model(problem))
         problem.outputs_for(problem.rows[:0])
         return problem
 
     @cached_property
-    def _stranger(self) -> bool:
+    def _unregistered(self) -> bool:
         numbers = range(self.store.snapshot().problem, 0, -1)
         return not all(
             any(_fits(self.workspace.problem(number), model) for number in numbers)
@@ -58,8 +58,7 @@ class Models:
 
 
 def _fits(problem: Problem, model: Any) -> bool:
-    problem.model = model
-    problem.__dict__.pop("door", None)
+    problem.use(model)
     with suppress(CbrXaiError):
         problem.outputs_for(problem.rows[:0])
         return True

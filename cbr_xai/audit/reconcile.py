@@ -7,10 +7,10 @@ from typing import Any
 
 from cbr_xai.errors import InputError
 from cbr_xai.problem.decision import Decision
-from cbr_xai.problem.tables.columns import read_columns
-from cbr_xai.problem.tables.numbers import possible_numbers
 from cbr_xai.records import Json, Value
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.tables.columns import read_columns
+from cbr_xai.tables.numbers import possible_numbers
 
 _OUTCOME_COLUMNS = ("outcome", "decision", "prediction")
 
@@ -18,13 +18,13 @@ _OUTCOME_COLUMNS = ("outcome", "decision", "prediction")
 def reconcile(
     store: CaseBase, decisions: Any, id_column: str | None, outcome_column: str | None
 ) -> Json:
-    specs = [problem.spec for problem in store.problems()]
-    id_column = id_column or specs[-1]["id_column"] or "subject"
-    usual = [name for name in (*_OUTCOME_COLUMNS, specs[-1]["target"]) if name]
+    specs = list(store.specs().values())
+    id_column = id_column or specs[-1].id_column or "subject"
+    usual = [name for name in (*_OUTCOME_COLUMNS, specs[-1].target) if name]
     needed = [id_column, outcome_column] if outcome_column else [id_column]
     rows = read_columns(decisions, needed, optional=() if outcome_column else usual)
     column = outcome_column or next((n for n in usual if n in rows[0] and n != id_column), None)
-    labels = list(dict.fromkeys(label for spec in specs for label in spec["labels"] or []))
+    labels = list(dict.fromkeys(label for spec in specs for label in spec.labels or []))
     given = _given(store, {row[id_column] for row in rows})
     unexplained, differing, nameless = [], [], 0
     for row in rows:

@@ -13,10 +13,10 @@ from scipy.special import ndtri, stdtrit
 from cbr_xai.audit.repeated import person
 from cbr_xai.audit.summary import outcome_of
 from cbr_xai.errors import InputError, suggest
-from cbr_xai.problem.tables.columns import read_columns
 from cbr_xai.records import Json, Value, canonical
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Filter
+from cbr_xai.tables.columns import read_columns
 
 _UPPER = 0.975  # for intervals of 95%
 _BANDS = 4
@@ -34,12 +34,10 @@ class _Answer(NamedTuple):
 
 def recourse(store: CaseBase, by: str, groups: Any, where: Filter) -> Json:
     """Each person counts once for an outcome and goal, by their latest answer."""
-    specs = {problem.id: problem.spec for problem in store.problems()}
-    kinds = {
-        column["name"]: column["kind"] for spec in specs.values() for column in spec["columns"]
-    }
+    specs = store.specs()
+    kinds = {column["name"]: column["kind"] for spec in specs.values() for column in spec.columns}
     if groups is not None:
-        outside, ordered = _outside(groups, specs[max(specs)]["id_column"] or "subject", by)
+        outside, ordered = _outside(groups, specs[max(specs)].id_column or "subject", by)
     elif by in kinds:
         outside, ordered = None, kinds[by] != "category"
     else:

@@ -1,31 +1,30 @@
 """Replay: compute answers again as of the ledger state they saw, and compare. Writes nothing."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
 
 from cbr_xai.audit.models import Models
-from cbr_xai.cycle.answer import predict
-from cbr_xai.cycle.draft import Job
+from cbr_xai.audit.recheck import differences, noise_floor, recheck
+from cbr_xai.cases.workspace import View
+from cbr_xai.cycle.job import Job, predicted
 from cbr_xai.cycle.retrieve import retrieve
-from cbr_xai.cycle.solve import solve
-from cbr_xai.cycle.workspace import View
+from cbr_xai.cycle.reuse import reuse
+from cbr_xai.cycle.revise import revise
 from cbr_xai.errors import CbrXaiError, ChangedModelError, ErasedError, InputError
 from cbr_xai.problem.problem import Problem
-from cbr_xai.records import VERSION, Json, Record
+from cbr_xai.records import METHOD, VERSION, Json, Record
 from cbr_xai.store.entries import Filter
 
-_STATUSES = ("reproduced", "mismatch", "other_version", "erased", "not_replayable")
+_STATUSES = ("reproduced", "rechecked", "mismatch", "other_version", "erased", "not_replayable")
 # Set on storing, and not computed.
 _FILED = ("id", "subject", "created", "origin", "state", "learned", "version")
 _CHUNK = 8
-_NOISE = 1e-6  # relative: what another processor's arithmetic may change
 
 
 def replay(models: Models, number: int | None, where: Filter) -> Json:
-    """Counts by status, and a finding for each record that was not reproduced."""
+    """Counts by status, and a finding for each record that did not pass."""
     store, counts, findings = models.store, Counter[str](), []
     if number is not None and number in store.erased():
         results = iter([_finding(number, "erased", "The record was erased.")])
@@ -34,11 +33,11 @@ def replay(models: Models, number: int | None, where: Filter) -> Json:
         results = _Replayer(models).run(records)
     for result in results:
         counts[result["status"]] += 1
-        if result["status"] != "reproduced":
+        if result["status"] not in ("reproduced", "rechecked"):
             findings.append(result)
     if not counts:
         raise InputError("There is no record to replay. `cbr-xai audit list` shows the records.")
-    blind = counts["not_replayable"] and not counts["reproduced"]
+    blind = counts["not_replayable"] and not counts["reproduced"] + counts["rechecked"]
     return {
         "ok": not (counts["mismatch"] or counts["other_version"] or blind),
         "records": counts.total(),
@@ -50,29 +49,9 @@ def replay(models: Models, number: int | None, where: Filter) -> Json:
 def recompute(problem: Problem, jobs: Sequence[Job]) -> list[Record | CbrXaiError]:
     """Answers that are not stored. The jobs have their outputs and their cases."""
     try:
-        return list(solve(problem, jobs))
+        return list(revise(problem, reuse(problem, jobs)))
     except ErasedError as error:
         return [error] if len(jobs) == 1 else [recompute(problem, [job])[0] for job in jobs]
-
-
-def differences(recorded: Any, replayed: Any, floor: float, field: str = "") -> Iterator[Json]:
-    """Every leaf at which two JSON values differ. Numbers closer than ``floor`` are the same."""
-    if isinstance(recorded, dict) and isinstance(replayed, dict):
-        for key in recorded | replayed:
-            name = f"{field}.{key}" if field else key
-            if key in recorded and key in replayed:
-                yield from differences(recorded[key], replayed[key], floor, name)
-            else:
-                yield {"field": name, "recorded": recorded.get(key), "replayed": replayed.get(key)}
-    elif isinstance(recorded, list) and isinstance(replayed, list):
-        for n in range(max(len(recorded), len(replayed))):
-            pair = (items[n] if n < len(items) else None for items in (recorded, replayed))
-            yield from differences(next(pair), next(pair), floor, f"{field}[{n}]")
-    elif recorded != replayed:
-        measured = isinstance(recorded, float) and isinstance(replayed, float)
-        measured = measured and ".changes." not in field  # advice is exact
-        if not (measured and math.isclose(recorded, replayed, rel_tol=_NOISE, abs_tol=floor)):
-            yield {"field": field, "recorded": recorded, "replayed": replayed}
 
 
 def _finding(number: int, status: str, reason: str, fields: Sequence[Json] = ()) -> Json:
@@ -95,17 +74,21 @@ class _Replayer:
                     yield from self._chunk(problem, chunk)
 
     def _chunk(self, problem: Problem, records: list[Record]) -> Iterator[Json]:
-        jobs = [Job(record["instance"], record["question"]) for record in records]
-        errors = predict(problem, jobs)
-        for record, job, error in zip(records, jobs, errors, strict=True):
-            # Populating retrieves nothing, and a query may be handed a copy of such an answer.
-            if not error and (record["neighbours"] or not record["question"]["full"]):
-                retrieve(self._view(problem, record["state"]), [job])
-        answers = iter(recompute(problem, [j for j, e in zip(jobs, errors, strict=True) if not e]))
-        for record, error in zip(records, errors, strict=True):
-            answer = error or next(answers)
+        found = predicted(problem, [Job(r["instance"], r["question"]) for r in records])
+        jobs = {}
+        for record, job in zip(records, found, strict=True):
+            if isinstance(job, Job) and record["method"] == METHOD:
+                # Populating retrieves nothing, and a query may be handed a copy of such an answer.
+                if record["neighbours"] or not record["question"]["full"]:
+                    (job,) = retrieve(self._view(problem, record["state"]), [job])
+                jobs[record["id"]] = job
+        answers = dict(zip(jobs, recompute(problem, list(jobs.values())), strict=True))
+        for record, job in zip(records, found, strict=True):
+            answer = answers.get(record["id"], job)
             if isinstance(answer, CbrXaiError):
                 yield _unanswered(record, answer, "mismatch")
+            elif isinstance(answer, Job):
+                yield _rechecked(problem, record)
             else:
                 yield self._compare(problem, record, answer)
 
@@ -120,7 +103,7 @@ class _Replayer:
 
     def _compare(self, problem: Problem, record: Record, answer: Record) -> Json:
         before, after = ({k: v for k, v in r.items() if k not in _FILED} for r in (record, answer))
-        fields = list(differences(before, after, _NOISE * min(1.0, problem.decision.spread)))
+        fields = list(differences(before, after, noise_floor(problem)))
         # No erasure or upgrade can change what the model says about the row itself.
         excusable = not any(each["field"].startswith("prediction") for each in fields)
         if excusable and (lost := self._lost(problem, record, bool(fields))):
@@ -154,6 +137,13 @@ class _Replayer:
         if cut and any(case.get("redacted") for case in self._store.get_many(near).values()):
             return "a past case from which an erased person's value was removed"
         return None
+
+
+def _rechecked(problem: Problem, record: Record) -> Json:
+    """Another method made it, so only the model's part can be computed again."""
+    if fields := recheck(problem, record):
+        return _finding(record["id"], "mismatch", "The model does not confirm it.", fields)
+    return _finding(record["id"], "rechecked", "")
 
 
 def _unanswered(record: Record, error: CbrXaiError, otherwise: str = "not_replayable") -> Json:

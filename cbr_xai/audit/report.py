@@ -14,14 +14,14 @@ from cbr_xai.audit.replay import replay
 from cbr_xai.audit.summary import summary
 from cbr_xai.consensus.panel import stored_panel
 from cbr_xai.errors import CbrXaiError
-from cbr_xai.metrics.checks import whole
+from cbr_xai.metrics.checks import whole_number
 from cbr_xai.records import Json
 from cbr_xai.store.entries import Filter
 
 
 def report(models: Models, by: Sequence[str], sample: int, checkpoint: str | None) -> Json:
     """A check that could not run is None, and ``not_run`` says why."""
-    store, sample = models.store, whole(sample, "sample")
+    store, sample = models.store, whole_number(sample, "sample")
     groups = [recourse(store, name, None, Filter()) for name in by]
     checks: Json = {"verify": asdict(store.verify(checkpoint)), "replay": None, "cherry_pick": None}
     not_run = {}
@@ -37,7 +37,7 @@ def report(models: Models, by: Sequence[str], sample: int, checkpoint: str | Non
         checks["cherry_pick"] = cherry_pick(models, sample, 0)
     except CbrXaiError as error:
         not_run["cherry_pick"] = str(error)[:1].upper() + str(error)[1:]
-    seed = store.problem(store.snapshot().problem)["seed"]
+    seed = store.spec(store.snapshot().problem).seed
     surveys = deque(store.events("importance"), maxlen=1)
     return {
         "ok": all(check["ok"] for check in checks.values() if check),

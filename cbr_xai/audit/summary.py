@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from cbr_xai.records import Json, Record
+from cbr_xai.records.codes import WIDENINGS
+from cbr_xai.records.spec import Spec
 from cbr_xai.store.casebase import CaseBase
 
 _BINS = 5
@@ -23,11 +25,11 @@ class _Mean:
         return self.total / self.count if self.count else None
 
 
-def outcome_of(record: Record, spec: Json) -> str:
+def outcome_of(record: Record, spec: Spec) -> str:
     """The label; for regression, the side of the reference rows' median prediction."""
-    if spec["labels"] is not None:
+    if spec.labels is not None:
         return str(record["prediction"]["outcome"])
-    centre = spec["output"][0]
+    centre = spec.output[0]
     return f"{'above' if record['prediction']['score'] > centre else 'at most'} {centre:g}"
 
 
@@ -36,7 +38,7 @@ def summary(store: CaseBase) -> Json:
     return {
         "location": str(store.location),
         "cases": len(store.members(problems[-1].id)),
-        **_records(store, {problem.id: problem.spec for problem in problems}),
+        **_records(store, store.specs()),
         **_events(store),
         "checkpoint": checkpoint,
         "problems": [
@@ -52,14 +54,14 @@ def summary(store: CaseBase) -> Json:
     }
 
 
-def _records(store: CaseBase, specs: dict[int, Json]) -> Json:
+def _records(store: CaseBase, specs: dict[int, Spec]) -> Json:
     origins, outcomes, causes, reasons = (Counter[str]() for _ in range(4))
     coverage, support, among, low, widened = (_Mean() for _ in range(5))
     spread, first, latest = [0] * _BINS, None, None
     for record in store.records():
         agreement = record["agreement"]
         first, latest = first or record["created"], record["created"]
-        spec = specs.get(record["problem"]) or store.problem(record["problem"])
+        spec = specs.get(record["problem"]) or store.spec(record["problem"])
         origins[record["origin"]] += 1
         outcomes[outcome_of(record, spec)] += 1
         reasons.update(reason["feature"] for reason in record["reasons"][:1])
@@ -70,8 +72,8 @@ def _records(store: CaseBase, specs: dict[int, Json]) -> Json:
         if agreement["support"] is not None:
             spread[min(int(agreement["support"] * _BINS), _BINS - 1)] += 1
         if record["origin"] == "query":
-            widened.add(bool(record["widened"]))
-            causes.update(record["widened"])
+            widened.add(bool(record["widened_by"]))
+            causes.update(WIDENINGS[code] for code in record["widened_by"])
     return {
         "records": origins.total(),
         "queries": origins["query"],

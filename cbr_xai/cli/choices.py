@@ -8,7 +8,7 @@ from typer import Option
 from cbr_xai.errors import InputError
 
 if TYPE_CHECKING:
-    from cbr_xai.problem.policy import Policy
+    from cbr_xai.policy.policy import Policy
 
 PolicyFile = Annotated[
     str | None, Option("--policy", metavar="FILE.toml", help="What advice may ask of a person.")
@@ -90,7 +90,7 @@ def read_policy(
     current: dict[str, Any] | None = None,
 ) -> "Policy | None":
     """The file's rules, or else the current ones, plus those given as options."""
-    from cbr_xai.problem.policy import Policy
+    from cbr_xai.policy.policy import Policy
 
     if file is None and not immutable and not increase_only:
         return None

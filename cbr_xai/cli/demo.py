@@ -58,7 +58,7 @@ def demo(
         if as_json:
             output.print_json(explanation.record)
         else:
-            show_explanation(explanation, output.console())
+            show_explanation(explanation.record, output.console())
         output.tell("\n4. Auditing")
         with CaseBase.open(place) as store:
             audit = store.verify()

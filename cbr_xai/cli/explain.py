@@ -120,4 +120,4 @@ def _show(explanation: "Explanation", notice: str | None, as_json: bool) -> None
     else:
         from cbr_xai.reports.terminal import show_explanation
 
-        show_explanation(explanation, output.console())
+        show_explanation(explanation.record, output.console())

@@ -5,10 +5,10 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Vector
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.metrics.agreement import normalise
 from cbr_xai.metrics.checks import numbers, sizes
-from cbr_xai.problem.arrays import Vector
 
 Aggregation: TypeAlias = Literal["weighted", "mean", "median", "max"]
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.errors import InputError
 from cbr_xai.metrics.agreement import normalise, sign_agreement_matrix
-from cbr_xai.metrics.checks import cells, numbers, scales, whole
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
-from cbr_xai.problem.distance import gaps, ranges_of
+from cbr_xai.metrics.checks import cells, numbers, scales, whole_number
+from cbr_xai.tables.distance import gaps, ranges_of
 
 FLOOR = 1e-8  # keeps one empty neighbourhood from erasing the other two scores
 CONSTANT = 1e-9  # normalised attributions that vary less than this say nothing about the row
@@ -32,7 +32,7 @@ def local_alignment(attributions: ArrayLike, k: int = 5, scaled: bool = True) ->
     published, which depends on the attributions' units.
     """
     values = numbers(attributions, "attributions", ("m", "n", "d"))
-    whole(values.shape[1], "the number of rows in attributions", least=2)
+    whole_number(values.shape[1], "the number of rows in attributions", least=2)
     return np.array([aligned for aligned, _ in _by_row(values, k, scaled)])
 
 
@@ -61,7 +61,7 @@ def alignment_weights(attributions: ArrayLike, k: int = 5) -> Vector:
     sign agreement, and no explainer vouches for itself.
     """
     values = normalise(numbers(attributions, "attributions", ("m", "n", "d")))
-    k = whole(k, "k")
+    k = whole_number(k, "k")
     trusted = np.ptp(values, axis=1).max(axis=1) > CONSTANT
     if not trusted.any():
         return np.full(len(values), 1 / len(values))
@@ -93,7 +93,7 @@ def input_alignment(
     n, d = inputs.shape
     if labels.shape != (n,):
         raise InputError(f"outcomes has shape {labels.shape}. Give shape ({n},).")
-    k = whole(k, "k")
+    k = whole_number(k, "k")
     input_scale = scales(ranges_of(inputs), categorical, d)
     value_scale = scales(ranges_of(values), None, d)
 
@@ -124,7 +124,7 @@ def input_alignment(
 
 def _by_row(values: Matrix, k: int, scaled: bool) -> Iterator[tuple[Matrix, Vector]]:
     """For each row, its alignment matrix, and what each column would be with random neighbours."""
-    k = whole(k, "k")
+    k = whole_number(k, "k")
     for q in range(values.shape[1]):
         distances = np.delete(np.linalg.norm(values - values[:, q, None], axis=2), q, axis=1)
         close = _closeness(distances)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Indices, Vector
 from cbr_xai.errors import InputError
 from cbr_xai.metrics.agreement import average_ranks
 from cbr_xai.metrics.checks import cells
 from cbr_xai.metrics.counterfactuals import disagreement, proximity, sparsity
-from cbr_xai.problem.arrays import Indices, Vector
 
 DECIMALS = 12  # criteria that differ only by the order of a sum are tied
 

@@ -4,20 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from cbr_xai.arrays import Matrix
 from cbr_xai.consensus.ensemble import DECIMALS, mean_ranks
 from cbr_xai.consensus.genetic import criteria
-from cbr_xai.counterfactuals.evolution import check_size, seeded_founders
+from cbr_xai.counterfactuals.evolution import check_size, seeded_population
 from cbr_xai.counterfactuals.genes import Genes
+from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.counterfactuals.shortlist import distinct, nothing
 from cbr_xai.metrics.counterfactuals import remoteness
-from cbr_xai.problem.arrays import Matrix
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import Task
 
 _OBJECTIVES = 4
-_FRONT = 12
-_NEIGHBOURS = 200  # the unlike rows that plausibility is measured against
-_UNDO = 0.2  # the chance that a child's gene returns to the query's value
 
 
 def nsga_mcf(
@@ -28,14 +26,14 @@ def nsga_mcf(
     genes, rng = Genes(query), query.rng("nsga_mcf")
     if not len(genes):
         return nothing(query)
-    unlike = query.problem.rows[query.unlike(_NEIGHBOURS)]
-    search = _search(seeded_founders(query, genes, bases, rng, population), population, rng)
+    unlike = query.problem.rows[query.unlike(GENERATION.front_neighbours)]
+    search = _search(seeded_population(query, genes, bases, rng, population), population, rng)
     found, scores = [], []
     for generation in range(generations):
         children = search.ask()
         coded = children.get("X")
         if generation:
-            coded = np.where(rng.random(coded.shape) < _UNDO, genes.home, coded)
+            coded = np.where(rng.random(coded.shape) < GENERATION.front_undo, genes.home, coded)
         rows = genes.decode(coded)
         margins = query.goal.margin((yield rows))
         valid = margins > 0
@@ -57,17 +55,17 @@ def objectives(query: Query, bases: Matrix, unlike: Matrix, rows: Matrix) -> Mat
     return np.column_stack([criteria(query, bases, rows), remote]).round(DECIMALS)
 
 
-def _search(founders: Matrix, population: int, rng: np.random.Generator) -> Any:
+def _search(initial: Matrix, population: int, rng: np.random.Generator) -> Any:
     from pymoo.algorithms.moo.nsga2 import NSGA2
     from pymoo.core.problem import Problem
     from pymoo.core.termination import NoTermination
     from pymoo.operators.crossover.sbx import SBX
     from pymoo.operators.mutation.pm import PM
 
-    space = Problem(n_var=founders.shape[1], n_obj=_OBJECTIVES, n_ieq_constr=1, xl=0.0, xu=1.0)
+    space = Problem(n_var=initial.shape[1], n_obj=_OBJECTIVES, n_ieq_constr=1, xl=0.0, xu=1.0)
     search = NSGA2(
         pop_size=population,
-        sampling=founders,
+        sampling=initial,
         crossover=SBX(prob=0.8, eta=20),
         mutation=PM(eta=5),  # wide enough to reach another category
         eliminate_duplicates=False,
@@ -83,4 +81,4 @@ def _front(rows: Matrix, scores: Matrix) -> Matrix:
     kept = distinct(rows)
     kept = kept[np.sort(NonDominatedSorting().do(scores[kept], only_non_dominated_front=True))]
     order = np.lexsort([scores[kept, 0], mean_ranks(scores[kept])])
-    return rows[kept[order[:_FRONT]]]
+    return rows[kept[order[: GENERATION.front_size]]]

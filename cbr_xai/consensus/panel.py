@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from cbr_xai.consensus import camps, kemeny
-from cbr_xai.consensus.confidence import confidence_sets
+from cbr_xai.arrays import Indices, Matrix, Vector
+from cbr_xai.consensus.ranks import clusters, kemeny
+from cbr_xai.consensus.ranks.confidence import confidence_sets
 from cbr_xai.errors import InputError
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
 from cbr_xai.records import Json, Record
 
 _TESTED = 20  # the camps are sought among the leading features; the order of the rest is noise
@@ -78,17 +78,19 @@ def stored_panel(records: Iterable[Record], seed: int) -> Json | None:
         if record["problem"] > newest:
             newest, features = record["problem"], list(record["attribution"]["values"])
             cases, totals = Counter(), {}
-        team = tuple(each["name"] for each in ran)
+        subset = tuple(each["name"] for each in ran)
         sizes = np.abs([[each["values"].get(name, 0.0) for name in features] for each in ran])
-        cases[team] += 1
-        totals[team] = totals.get(team, 0) + sizes
+        cases[subset] += 1
+        totals[subset] = totals.get(subset, 0) + sizes
     if not cases:
         return None
-    usual = max(cases, key=lambda team: (cases[team], len(team), team))
-    teams = [team for team in cases if set(usual) <= set(team)]
-    count = sum(cases[team] for team in teams)
+    usual = max(cases, key=lambda subset: (cases[subset], len(subset), subset))
+    subsets = [subset for subset in cases if set(usual) <= set(subset)]
+    count = sum(cases[subset] for subset in subsets)
     scores = {
-        name: (np.sum([totals[team][team.index(name)] for team in teams], axis=0) / count).tolist()
+        name: (
+            np.sum([totals[subset][subset.index(name)] for subset in subsets], axis=0) / count
+        ).tolist()
         for name in usual
     }
     return judge(scores, features, seed) | {"problem": newest, "cases": count}
@@ -106,15 +108,15 @@ def _camps(
     rng: np.random.Generator,
 ) -> Json:
     names, tested = list(methods), kemeny.ranks(-rankings[:, leading])
-    division = camps.divide(tested, rng)
+    division = clusters.divide(tested, rng)
     if division is None:
-        few = len(names) < camps.FEWEST_JUDGES
+        few = len(names) < clusters.FEWEST_JUDGES
         text = "Too few judges to test for camps." if few else "All judges rank alike."
         untested = dict.fromkeys(("silhouette", "p_value", "null_mean"))
         return {"count": 1, **untested, "groups": [], "text": text}
-    groups, second = [], camps.refine(tested, division.second)
+    groups, second = [], clusters.refine(tested, division.second)
     verdict = "divide by chance, not by method" if division.sharp else "pass for one population"
-    if division.sharp and camps.follows_methods(second, list(methods.values())):
+    if division.sharp and clusters.follows_methods(second, list(methods.values())):
         verdict = "form two camps"
         for members in (~second, second):
             agreed = kemeny.consensus(rankings[members])

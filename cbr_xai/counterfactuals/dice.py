@@ -10,28 +10,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cbr_xai.arrays import Indices, Matrix
 from cbr_xai.counterfactuals.genes import DECIMALS, Genes
+from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.counterfactuals.shortlist import distinct, nothing, shortlist
 from cbr_xai.counterfactuals.unlike import projected_neighbours
 from cbr_xai.errors import CbrXaiError
-from cbr_xai.problem.arrays import Indices, Matrix
-from cbr_xai.problem.containment import contained
+from cbr_xai.models.containment import contained
 from cbr_xai.problem.query import Query
 
-_WANTED = 3
-_FEATURES = 40
-_LEVELS = 32  # rows that span each feature's limits; no more categories are drawn from
 _THRESHOLD = 0.51  # dice-ml takes a probability of exactly one half for success
 
 
 def dice_random(query: Query) -> Matrix:
     """Redraw one more feature at random in each round, until enough rows are valid."""
-    return _dice(query, "random", 12, neighbours=0, levels=_LEVELS, sample_size=100)
+    return _dice(query, "random", 12, neighbours=0, levels=GENERATION.dice_levels, sample_size=100)
 
 
 def dice_genetic(query: Query) -> Matrix:
     """DiCE's genetic search, started from the nearest unlike rows."""
-    return _dice(query, "genetic", 60, neighbours=30, levels=_LEVELS, maxiterations=5)
+    return _dice(
+        query, "genetic", 60, neighbours=30, levels=GENERATION.dice_levels, maxiterations=5
+    )
 
 
 def dice_kdtree(query: Query) -> Matrix:
@@ -98,7 +98,7 @@ def _dice(
         try:
             answer = explainer.generate_counterfactuals(
                 frame.iloc[:1],
-                _WANTED,
+                GENERATION.dice_wanted,
                 desired_class=1,
                 stopping_threshold=_THRESHOLD,
                 posthoc_sparsity_param=None,
@@ -108,22 +108,22 @@ def _dice(
             raise
         except (_SpentError, UserConfigValidationException, ValueError):
             # Out of calls, nothing found, or a population that shrank to one row.
-            return shortlist(query, np.concatenate(model.valid), _WANTED)
+            return shortlist(query, np.concatenate(model.valid), GENERATION.dice_wanted)
     rows = model.rows(answer.cf_examples_list[0].final_cfs_df)
-    return shortlist(query, rows[query.goal.reached(query.predict(rows))], _WANTED)
+    return shortlist(query, rows[query.goal.reached(query.predict(rows))], GENERATION.dice_wanted)
 
 
 def _columns(query: Query) -> Indices:
     """The free features; of very many, those most correlated with the margin."""
     free = np.flatnonzero(query.limits.free)
-    if len(free) <= _FEATURES:
+    if len(free) <= GENERATION.dice_features:
         return free
     rows = query.problem.rows[:, free]
     values = np.where(query.schema.categorical[free], rows != query.x[free], rows)
     masked = np.ma.masked_invalid(values)
     standard = ((masked - masked.mean(axis=0)) / masked.std(axis=0)).filled(0.0)
     strength = np.abs(query.goal.margin(query.problem.outputs) @ standard)
-    return np.sort(free[np.argsort(-strength, kind="stable")[:_FEATURES]])
+    return np.sort(free[np.argsort(-strength, kind="stable")[: GENERATION.dice_features]])
 
 
 def _frame(genes: Genes, coded: Matrix) -> pd.DataFrame:

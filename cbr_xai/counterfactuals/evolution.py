@@ -4,19 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.counterfactuals.genes import Genes
-from cbr_xai.counterfactuals.shortlist import RESULTS, distinct, nothing
+from cbr_xai.counterfactuals.parameters import GENERATION
+from cbr_xai.counterfactuals.shortlist import distinct, nothing
 from cbr_xai.counterfactuals.unlike import projected_neighbours
 from cbr_xai.errors import InputError
-from cbr_xai.problem.arrays import Matrix, Vector
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import Task
 
 Loss = Callable[[Matrix, Vector], Vector]  # from valid rows and their margins; low is good
-
-POPULATION, GENERATIONS = 100, 30
-_PATIENCE = 5  # generations without progress
-_PROGRESS = 0.005  # the relative fall in loss, or in shortfall, that counts as progress
 
 
 def check_size(population: int, generations: int) -> None:
@@ -25,18 +22,18 @@ def check_size(population: int, generations: int) -> None:
         raise InputError("a search needs a population of at least 4 and at least 1 generation.")
 
 
-def random_founders(genes: Genes, rng: np.random.Generator, count: int) -> Matrix:
+def random_population(genes: Genes, rng: np.random.Generator, count: int) -> Matrix:
     """Random genes, from those that change one feature to those that change all."""
     return _thin(genes, genes.draw(rng, count), rng)
 
 
-def seeded_founders(
+def seeded_population(
     query: Query, genes: Genes, bases: Matrix, rng: np.random.Generator, count: int
 ) -> Matrix:
     """The bases, then unlike neighbours whole and in part, and random genes for the rest."""
     given = genes.encode(query.limits.project(bases)) if len(bases) else genes.home[None][:0]
     near = genes.encode(projected_neighbours(query, count // 4))
-    drawn = random_founders(genes, rng, max(count // 4, count - len(given) - 2 * len(near)))
+    drawn = random_population(genes, rng, max(count // 4, count - len(given) - 2 * len(near)))
     return np.concatenate([given, near, _thin(genes, near, rng), drawn])
 
 
@@ -50,13 +47,13 @@ def _thin(genes: Genes, full: Matrix, rng: np.random.Generator) -> Matrix:
 def evolve(
     query: Query,
     genes: Genes,
-    founders: Matrix,
+    initial: Matrix,
     loss: Loss,
     rng: np.random.Generator,
     generations: int,
 ) -> Task[Matrix]:
     """The valid rows of least loss. Valid beats invalid, and invalid rows compare by shortfall."""
-    size, children = len(founders), founders
+    size, children = len(initial), initial
     rows, scores = nothing(query), np.empty((0, 2))  # a score is (invalid, shortfall or loss)
     record, stalled = (np.inf, np.inf), 0
     for _ in range(generations):
@@ -76,11 +73,11 @@ def evolve(
         invalid, value = scores[0]
         stalled += 1
         if (invalid, value) < record:
-            record, stalled = (invalid, value - _PROGRESS * abs(value)), 0
-        if stalled >= _PATIENCE:
+            record, stalled = (invalid, value - GENERATION.progress * abs(value)), 0
+        if stalled >= GENERATION.patience:
             break
         children = _breed(genes, genes.encode(rows), rng, size)
-    return rows[scores[:, 0] == 0][:RESULTS]
+    return rows[scores[:, 0] == 0][: GENERATION.results]
 
 
 def _breed(genes: Genes, ranked: Matrix, rng: np.random.Generator, count: int) -> Matrix:

@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Mask, Matrix
+from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.counterfactuals.shortlist import effort, nothing, shortlist, thinned
 from cbr_xai.errors import InputError
-from cbr_xai.problem.arrays import Indices, Mask, Matrix
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.schema import Schema
-from cbr_xai.problem.tasks import Task
+from cbr_xai.tables.schema import Schema
 
-_TOLERANCE = 0.02  # of a number's range; a smaller gap is a match
-_NEAREST = 1_000  # rows on each side of the goal among which pairs are sought
-_DONORS = 48  # other rows whose values are tried, for each case
 _BLOCK = 128  # like rows compared at once
 _COLUMNS = 10  # compared at once, before the pairs that already differ too much are dropped
 
@@ -45,16 +43,18 @@ def adapted_cases(query: Query, k: int, differences: int = 2) -> Task[list[Adapt
     """Up to ``k`` cases, nearest first. The answer for a smaller ``k`` is the start of this one."""
     if k < 1 or differences < 1:
         raise InputError("k and differences must each be at least 1.")
-    problem, unlike = query.problem, query.unlike(_NEAREST)
+    problem, unlike = query.problem, query.unlike(GENERATION.pair_rows)
     scaled = problem.keep("rows for pairing", lambda: _scaled(query.schema))
     pairs = _pairs(query, scaled, unlike, k, differences)
     if not pairs:
         return []
-    masks = [np.abs(scaled[like] - scaled[other]) > _TOLERANCE for like, other in pairs]
+    masks = [
+        np.abs(scaled[like] - scaled[other]) > GENERATION.pair_tolerance for like, other in pairs
+    ]
     trials = []
     for (_, other), mask in zip(pairs, masks, strict=True):
         kin = unlike[problem.outcomes[unlike] == problem.outcomes[other]]
-        donors = np.r_[other, kin[thinned(len(kin), _DONORS) - 1]]
+        donors = np.r_[other, kin[thinned(len(kin), GENERATION.pair_donors) - 1]]
         trials.append(np.where(mask, problem.rows[donors], query.x))
     rows = query.limits.project(np.concatenate(trials))
     valid = query.goal.reached((yield rows))
@@ -83,16 +83,18 @@ def _pairs(
     if not (len(like) and len(unlike) and free.any()):
         return []
     distances = query.schema.distance(query.x, problem.rows[like])
-    like = like[np.argsort(distances, kind="stable")[:_NEAREST]]
+    like = like[np.argsort(distances, kind="stable")[: GENERATION.pair_rows]]
     # A difference that the policy forbids rules a pair out by itself.
     weights = np.where(free, 1, most + 1).astype(np.int16)
     sample = np.abs(scaled[np.resize(like, _BLOCK)] - scaled[np.resize(unlike, _BLOCK)])
-    telling = np.argsort(-(sample > _TOLERANCE).mean(axis=0) * weights, kind="stable")
-    theirs = scaled[unlike].T[telling]
+    significant = np.argsort(
+        -(sample > GENERATION.pair_tolerance).mean(axis=0) * weights, kind="stable"
+    )
+    theirs = scaled[unlike].T[significant]
     pairs: list[tuple[int, int]] = []
     for start in range(0, len(like), _BLOCK):
         block = like[start : start + _BLOCK]
-        ours, partners = _close(scaled[block].T[telling], theirs, weights[telling], most)
+        ours, partners = _close(scaled[block].T[significant], theirs, weights[significant], most)
         for number in np.unique(ours)[: k - len(pairs)]:
             row, others = block[number], unlike[partners[ours == number]]
             apart = query.schema.distance(problem.rows[row], problem.rows[others])
@@ -106,14 +108,18 @@ def _close(ours: Matrix, theirs: Matrix, weights: Indices, most: int) -> tuple[I
     """The pairs with 1 to ``most`` differences. Both tables hold one feature in each row."""
     grid = np.zeros((ours.shape[1], theirs.shape[1]), dtype=np.int16)
     for column in range(min(_COLUMNS, len(ours))):
-        grid += (np.abs(ours[column, :, None] - theirs[column]) > _TOLERANCE) * weights[column]
+        grid += (
+            np.abs(ours[column, :, None] - theirs[column]) > GENERATION.pair_tolerance
+        ) * weights[column]
     left, right = np.nonzero(grid <= most)
     counts = grid[left, right]
     for start in range(_COLUMNS, len(ours), _COLUMNS):
         if not len(counts):
             break
         part = slice(start, start + _COLUMNS)
-        counts += weights[part] @ (np.abs(ours[part, left] - theirs[part, right]) > _TOLERANCE)
+        counts += weights[part] @ (
+            np.abs(ours[part, left] - theirs[part, right]) > GENERATION.pair_tolerance
+        )
         alive = counts <= most
         left, right, counts = left[alive], right[alive], counts[alive]
     return left[counts > 0], right[counts > 0]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.problem.distance import differs
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.query import Query
+from cbr_xai.tables.distance import differs
 
 DECIMALS = 6  # a gene rounded to this many, even in single precision, keeps its meaning
 _SAME = 2 * 10.0**-DECIMALS

@@ -4,23 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.counterfactuals.shortlist import effort, nothing, thinned
 from cbr_xai.counterfactuals.unlike import tested_neighbours
-from cbr_xai.problem.arrays import Matrix, Vector
-from cbr_xai.problem.distance import differs
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import Task
+from cbr_xai.tables.distance import differs
 
 # From each trial's gain in margin, the current row and the trials, to each trial's reward.
 Reward = Callable[[Vector, Vector, Matrix], Vector]
 Error = Callable[[Matrix], Vector]
-
-_NEIGHBOURS = 3  # tried in turn when the policy leaves none of them valid
-_MOVES = 40  # with more differing features, the least rewarding are copied in groups
-_LEVELS = 8  # of each category, the commonest that the autoencoder tells apart
-_COMPONENTS = 16
-_FITTED_ROWS = 1_000
 
 
 def nice_sparsity(query: Query) -> Task[Matrix]:
@@ -55,7 +50,7 @@ def nice_plausibility(query: Query, error: Error | None = None) -> Task[Matrix]:
 def nice(query: Query, reward: Reward) -> Task[Matrix]:
     """One counterfactual or none, from the nearest neighbour that the policy does not block."""
     neighbours, _ = yield from tested_neighbours(query)
-    for neighbour in neighbours[:_NEIGHBOURS]:
+    for neighbour in neighbours[: GENERATION.nice_neighbours]:
         found = yield from _copy(query, neighbour, reward)
         if len(found):
             return found
@@ -77,9 +72,11 @@ def _copy(query: Query, neighbour: Vector, reward: Reward) -> Task[Matrix]:
             return trials[[best]]
         current, margin, copied = trials[best], margins[best], copied | moves[best]
         moves, rewards = np.delete(moves, best, axis=0), np.delete(rewards, best)
-        if len(moves) > _MOVES:
+        if len(moves) > GENERATION.nice_moves:
             ranked = moves[np.argsort(-rewards, kind="stable")]
-            moves = np.logical_or.reduceat(ranked, np.r_[0, thinned(len(moves), _MOVES)[:-1]])
+            moves = np.logical_or.reduceat(
+                ranked, np.r_[0, thinned(len(moves), GENERATION.nice_moves)[:-1]]
+            )
     return nothing(query)
 
 
@@ -87,18 +84,18 @@ def reconstruction_error(problem: Problem) -> Error:
     """The error of a linear autoencoder: the principal components of the reference rows."""
     schema = problem.schema
     numeric = ~schema.categorical
-    levels = np.array([min(feature.known, _LEVELS) for feature in schema.features])
-    columns, codes = np.nonzero(np.arange(_LEVELS) < levels[:, None])
+    levels = np.array([min(feature.known, GENERATION.nice_levels) for feature in schema.features])
+    columns, codes = np.nonzero(np.arange(GENERATION.nice_levels) < levels[:, None])
 
     def vectors(rows: Matrix) -> Matrix:
         scaled = ((rows - schema.low) / schema.span)[:, numeric]
         return np.hstack([scaled, rows[:, columns] == codes])
 
-    fitted = vectors(problem.rows[:: -(-len(problem.rows) // _FITTED_ROWS)])
+    fitted = vectors(problem.rows[:: -(-len(problem.rows) // GENERATION.nice_fitted_rows)])
     mean = np.ma.masked_invalid(fitted).mean(axis=0).filled(0.0)
     centred = np.nan_to_num(fitted - mean)
     # Subspace iteration finds the leading components in time linear in the columns.
-    size = (len(mean), min(_COMPONENTS, len(mean) // 2))
+    size = (len(mean), min(GENERATION.nice_components, len(mean) // 2))
     basis = np.random.default_rng(problem.seed).normal(size=size)
     for _ in range(8):
         basis = np.linalg.qr(centred.T @ (centred @ basis)).Q

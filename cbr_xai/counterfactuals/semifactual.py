@@ -2,16 +2,13 @@
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Vector, edited
+from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.metrics.robustness import sfs
-from cbr_xai.problem.arrays import Indices, Vector
-from cbr_xai.problem.distance import differs
-from cbr_xai.problem.edits import edited
-from cbr_xai.problem.privacy import veiled
+from cbr_xai.models.tasks import Task
+from cbr_xai.policy.privacy import privacy_rounded
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import Task
-
-_SEARCHED = 100
-_TRIED = 12
+from cbr_xai.tables.distance import differs
 
 
 def like_rows(query: Query, count: int) -> Indices:
@@ -27,13 +24,13 @@ def semifactuals(query: Query) -> Task[list[tuple[Vector, Vector]]]:
     nothing.
     """
     schema, decision = query.schema, query.problem.decision
-    like = query.problem.rows[like_rows(query, _SEARCHED)]
+    like = query.problem.rows[like_rows(query, GENERATION.semifactual_rows)]
     if not len(like):
         return []
     scores = sfs(query.x, like, query.problem.deviation, schema.categorical) * query.limits.free
     best = scores.max(axis=0)
-    keys = np.lexsort((-best, schema.categorical, best == 0))[:_TRIED]
-    values = veiled(schema, query.x, like[scores.argmax(axis=0), np.arange(len(schema))])
+    keys = np.lexsort((-best, schema.categorical, best == 0))[: GENERATION.semifactual_features]
+    values = privacy_rounded(schema, query.x, like[scores.argmax(axis=0), np.arange(len(schema))])
     rows = query.limits.project(edited(query.x, keys, values[keys]))
     rows = rows[differs(query.x, rows).sum(axis=1) == 1]
     if not len(rows):

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector, row_keys
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector, row_keys
+from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.problem.query import Query
-
-RESULTS = 5
 
 
 def nothing(query: Query) -> Matrix:
@@ -15,8 +14,7 @@ def nothing(query: Query) -> Matrix:
 
 def effort(query: Query, rows: Matrix) -> Vector:
     """The distance from ``x``, with each feature weighted by its cost in the policy."""
-    total: Vector = (query.schema.gaps(query.x, rows) * query.limits.cost).sum(axis=-1)
-    return total
+    return query.limits.weighted(query.schema.gaps(query.x, rows))
 
 
 def distinct(rows: Matrix) -> Indices:
@@ -31,7 +29,7 @@ def firsts(rows: Matrix | Mask) -> Indices:
     return np.array(sorted(places.values()), dtype=np.intp)
 
 
-def shortlist(query: Query, rows: Matrix, count: int = RESULTS) -> Matrix:
+def shortlist(query: Query, rows: Matrix, count: int = GENERATION.results) -> Matrix:
     """The different rows of least effort, best first."""
     rows = rows[distinct(rows)]
     return rows[np.argsort(effort(query, rows), kind="stable")[:count]]

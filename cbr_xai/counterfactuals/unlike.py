@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from cbr_xai.counterfactuals.shortlist import RESULTS, distinct, effort, nothing
-from cbr_xai.problem.arrays import Mask, Matrix
-from cbr_xai.problem.distance import differs
+from cbr_xai.arrays import Mask, Matrix
+from cbr_xai.counterfactuals.parameters import GENERATION
+from cbr_xai.counterfactuals.shortlist import distinct, effort, nothing
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import Task
-
-_ROUNDS = (32, 500)  # rows tried at first, and if the policy blocks all of those
+from cbr_xai.tables.distance import differs
 
 
 def unlike_neighbours(query: Query) -> Task[Matrix]:
     """The nearest real rows that still reach the goal once the policy is applied to them."""
     rows, valid = yield from tested_neighbours(query)
-    return rows[valid][:RESULTS]
+    return rows[valid][: GENERATION.results]
 
 
 def projected_neighbours(query: Query, count: int) -> Matrix:
@@ -25,7 +24,7 @@ def projected_neighbours(query: Query, count: int) -> Matrix:
 
 def tested_neighbours(query: Query) -> Task[tuple[Matrix, Mask]]:
     """Projected neighbours and which are valid: those by effort, then the nearest misses."""
-    for count in _ROUNDS:
+    for count in GENERATION.unlike_rows:
         rows = projected_neighbours(query, count)
         found = len(rows)
         kept = distinct(rows)

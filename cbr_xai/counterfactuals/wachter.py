@@ -2,24 +2,22 @@
 
 import numpy as np
 
-from cbr_xai.counterfactuals.evolution import (
-    GENERATIONS,
-    POPULATION,
-    check_size,
-    evolve,
-    random_founders,
-)
+from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.counterfactuals.evolution import check_size, evolve, random_population
 from cbr_xai.counterfactuals.genes import Genes
+from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.counterfactuals.shortlist import nothing
-from cbr_xai.problem.arrays import Matrix, Vector
-from cbr_xai.problem.distance import gaps
+from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.schema import Schema
-from cbr_xai.problem.tasks import Task
+from cbr_xai.tables.distance import gaps
+from cbr_xai.tables.schema import Schema
 
 
 def wachter(
-    query: Query, *, population: int = POPULATION, generations: int = GENERATIONS
+    query: Query,
+    *,
+    population: int = GENERATION.population,
+    generations: int = GENERATION.generations,
 ) -> Task[Matrix]:
     """A genetic search from random rows, so it needs neither gradients nor an unlike row."""
     check_size(population, generations)
@@ -29,12 +27,10 @@ def wachter(
     scale = query.problem.keep("median absolute deviation", lambda: _deviations(schema))
 
     def loss(rows: Matrix, margins: Vector) -> Vector:
-        sizes = gaps(query.x, rows, scale, schema.categorical)
-        total: Vector = (sizes * query.limits.cost).sum(axis=1)
-        return total
+        return query.limits.weighted(gaps(query.x, rows, scale, schema.categorical))
 
-    founders = random_founders(genes, rng, population)
-    return (yield from evolve(query, genes, founders, loss, rng, generations))
+    initial = random_population(genes, rng, population)
+    return (yield from evolve(query, genes, initial, loss, rng, generations))
 
 
 def _deviations(schema: Schema) -> Vector:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from cbr_xai.cycle.draft import Job
-from cbr_xai.cycle.retrieve import place_of
-from cbr_xai.cycle.workspace import View
+from cbr_xai.cases.vectors import index_entry
+from cbr_xai.cases.workspace import View
+from cbr_xai.cycle.job import Job
 from cbr_xai.records import VERSION, Record
 from cbr_xai.store.entries import Retention
 
@@ -20,8 +20,8 @@ def _retention(view: View, job: Job, record: Record) -> Retention:
     blobs = {job.picture.key: job.picture.blob} if job.picture else {}
     if record["id"]:  # an earlier answer to the same question
         return Retention(record | {"learned": False}, job.key, None, blobs, log_repeat=asked)
-    redundant = 0 in job.distances
+    redundant = any(case["distance"] == 0 for case in record["neighbours"])
     record["learned"] = not asked or (record["learned"] and not redundant)
     record["state"], record["version"] = view.state, VERSION
-    place = place_of(problem, record) if record["learned"] else None
+    place = index_entry(problem, record) if record["learned"] else None
     return Retention(record, job.key, place, blobs, log_repeat=asked)

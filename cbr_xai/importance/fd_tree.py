@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.importance.grid import Grid
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.conditions import opposite
-from cbr_xai.problem.feature import Feature
 from cbr_xai.records import Json
+from cbr_xai.tables.feature import Feature
 
 DEPTH = 3
 SMALLEST = 20  # rows in a region

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.problem.distance import differs
-from cbr_xai.problem.door import Door
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.models.wrapper import ModelWrapper
+from cbr_xai.tables.distance import differs
 
 _LEVELS = (6, 32)  # fewest and most values that a number column keeps
 _ALL_LEVELS = 600  # shared between the columns
@@ -42,9 +42,9 @@ class Grid:
     moves: Matrix  # (levels, n, k): how a row's outputs move when it is given a level
 
     @classmethod
-    def measure(cls, door: Door, rows: Matrix) -> "Grid":
+    def measure(cls, wrapper: ModelWrapper, rows: Matrix) -> "Grid":
         def model(coded: Matrix) -> Matrix:
-            return explained(door(coded))
+            return explained(wrapper(coded))
 
         outputs = model(rows)
         levels = np.empty(rows.shape, dtype=np.intp)
@@ -54,8 +54,11 @@ class Grid:
             levels[:, n] = own + len(moves)
             given, taker = np.nonzero(differs(column, values[:, None]))
             moved = np.zeros((len(values), *outputs.shape))
-            for start in range(0, len(given), door.batch):
-                level, row = given[start : start + door.batch], taker[start : start + door.batch]
+            for start in range(0, len(given), wrapper.batch):
+                level, row = (
+                    given[start : start + wrapper.batch],
+                    taker[start : start + wrapper.batch],
+                )
                 mixed = rows[row]
                 mixed[:, n] = values[level]
                 moved[level, row] = model(mixed) - outputs[row]

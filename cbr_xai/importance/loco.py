@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from cbr_xai.arrays import Matrix
 from cbr_xai.errors import ModelError
 from cbr_xai.importance.grid import Terms, explained
-from cbr_xai.problem.arrays import Matrix
-from cbr_xai.problem.door import Door
-from cbr_xai.problem.models.adapt import adapt
-from cbr_xai.problem.models.columns import arranger
-from cbr_xai.problem.models.inspect import hints
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.columns import arranger
+from cbr_xai.models.inspect import hints
+from cbr_xai.models.wrapper import ModelWrapper
 
 _MOST_ROWS = 1_000  # to fit on, and as many to test on
 
 
-def loco(door: Door, rows: Matrix, truth: Matrix, seed: int) -> Terms:
+def loco(wrapper: ModelWrapper, rows: Matrix, truth: Matrix, seed: int) -> Terms:
     """Fit on the first half of the shuffled rows and test on the second.
 
     ``truth`` holds the ideal outputs. A pipeline expects all its columns, so a feature is left out
@@ -28,7 +28,7 @@ def loco(door: Door, rows: Matrix, truth: Matrix, seed: int) -> Terms:
     rows, train, test = rows[: 2 * half], slice(half), slice(half, 2 * half)
 
     def errors(table: Matrix) -> Matrix:
-        refitted = _refit(door, table[train], truth[train], seed)
+        refitted = _refit(wrapper, table[train], truth[train], seed)
         squares: Matrix = (explained(refitted(table[test]) - truth[test]) ** 2).sum(axis=1)
         return squares
 
@@ -41,17 +41,17 @@ def loco(door: Door, rows: Matrix, truth: Matrix, seed: int) -> Terms:
     return Terms(np.column_stack(without), base)
 
 
-def _refit(door: Door, rows: Matrix, truth: Matrix, seed: int) -> Door:
-    """A door to a copy of the model that was fitted on these rows."""
-    source, labels = door.predictor.source, door.predictor.labels
-    frame = door.schema.decode(rows)
+def _refit(wrapper: ModelWrapper, rows: Matrix, truth: Matrix, seed: int) -> ModelWrapper:
+    """A wrapper to a copy of the model that was fitted on these rows."""
+    source, labels = wrapper.predictor.source, wrapper.predictor.labels
+    frame = wrapper.schema.decode(rows)
     try:
         copy = _unfitted(source, seed)
         target = truth[:, 0] if labels is None else source.classes_[truth.argmax(axis=1)]
         # A talkative model must not write into the command's own output.
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
             copy.fit(arranger(hints(source), frame)(frame), target)
-        return Door(adapt(copy, frame.head(8), labels=labels), door.schema)
+        return ModelWrapper(adapt(copy, frame.head(8), labels=labels), wrapper.schema)
     except ModelError:
         raise
     except Exception as error:

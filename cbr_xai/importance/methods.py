@@ -7,14 +7,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.errors import InputError, ModelError
 from cbr_xai.importance.grid import Grid, Terms, explained
 from cbr_xai.importance.loco import loco
 from cbr_xai.importance.pdp import pdp
 from cbr_xai.importance.permutation import permutation, pfi
 from cbr_xai.importance.shapley import shapley
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
-from cbr_xai.problem.door import Door
+from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.problem.problem import Problem
 
 METHODS = ("pdp", "pfi", "shap", "permutation", "loco")
@@ -23,7 +23,11 @@ _MOST_REFITS = 30  # LOCO runs on more features only if it is asked for by name
 
 
 def measure(
-    problem: Problem, door: Door, grid: Grid, shuffled: Indices, methods: Sequence[str] | None
+    problem: Problem,
+    wrapper: ModelWrapper,
+    grid: Grid,
+    shuffled: Indices,
+    methods: Sequence[str] | None,
 ) -> dict[str, Terms | str]:
     """Each method's result for one model, or the reason why it has none.
 
@@ -49,7 +53,7 @@ def measure(
         else:
             try:
                 results[method] = loco(
-                    door, problem.rows[shuffled[known]], truth[known], problem.seed
+                    wrapper, problem.rows[shuffled[known]], truth[known], problem.seed
                 )
             except ModelError as error:
                 results[method] = str(error)

@@ -1,7 +1,7 @@
 """Permutation importance, averaged over every possible shuffle instead of over a few."""
 
+from cbr_xai.arrays import Matrix
 from cbr_xai.importance.grid import Grid, Terms
-from cbr_xai.problem.arrays import Matrix
 
 
 def pfi(grid: Grid) -> Terms:

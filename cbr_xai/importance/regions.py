@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cbr_xai.arrays import Vector
 from cbr_xai.importance.fd_tree import disagreement, fd_tree
 from cbr_xai.importance.grid import Grid
 from cbr_xai.importance.methods import named, unlabelled
-from cbr_xai.problem.arrays import Vector
 from cbr_xai.problem.conditions import rule
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import Json

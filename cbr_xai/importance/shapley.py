@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Matrix
+from cbr_xai.attributions.paths import orders, permutation_paths
 from cbr_xai.importance.grid import Grid, Terms
-from cbr_xai.problem.arrays import Indices, Matrix
-from cbr_xai.problem.tasks import run
-from cbr_xai.problem.walk import orders, walk
+from cbr_xai.models.tasks import run
 
 _CELLS = 2_000_000  # that one batch of walks may hold
 
@@ -35,7 +35,9 @@ def shapley(grid: Grid, rng: np.random.Generator) -> Terms:
 
 def _rest(grid: Grid, starts: Indices, ends: Indices, order: Indices) -> Matrix:
     """Each walk's credits, less the mean of a feature's credit when it moves first and last."""
-    task = walk(grid.rows[starts], grid.rows[ends], grid.outputs[starts], order, lambda out: out)
+    task = permutation_paths(
+        grid.rows[starts], grid.rows[ends], grid.outputs[starts], order, lambda out: out
+    )
     first = grid.moves[grid.levels[ends], starts[:, None]]
     last = -grid.moves[grid.levels[starts], ends[:, None]]
     rest: Matrix = run(task, grid.model) - (first + last) / 2

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cbr_xai.metrics.checks import Shape, cells, numbers, whole
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.metrics.checks import Shape, cells, numbers, whole_number
 
 ATTRIBUTIONS: tuple[Shape, ...] = (("d",), ("m", "d"), ("m", "n", "d"))
 
@@ -88,7 +88,7 @@ def roy_filter(attributions: ArrayLike, k: int) -> Indices:
 
 
 def _top(values: Matrix, k: int) -> Indices:
-    return (-np.abs(values)).argsort(axis=-1, kind="stable")[..., : whole(k, "k")]
+    return (-np.abs(values)).argsort(axis=-1, kind="stable")[..., : whole_number(k, "k")]
 
 
 def _in_top(values: Matrix, k: int) -> Mask:

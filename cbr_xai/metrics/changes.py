@@ -5,8 +5,8 @@ Each takes boolean masks. A method that changed nothing has failed, and is left 
 
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Mask
 from cbr_xai.metrics.checks import flags
-from cbr_xai.problem.arrays import Mask
 
 
 def relative_feature_exclusion(changed: ArrayLike) -> float | None:

@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.errors import InputError
-from cbr_xai.problem.arrays import Mask, Matrix, Vector
 
 Shape: TypeAlias = tuple[int | str, ...]  # a number is an exact length; a word is any length
 RowFunction: TypeAlias = Callable[[Matrix], ArrayLike]  # answers for a batch of rows
@@ -58,7 +58,7 @@ def scales(span: ArrayLike, categorical: ArrayLike | None, d: int) -> tuple[Vect
     return np.where(ranges > 0, ranges, 1.0), kinds(categorical, d)
 
 
-def whole(value: int, name: str, least: int = 1) -> int:
+def whole_number(value: int, name: str, least: int = 1) -> int:
     """A count."""
     if not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")

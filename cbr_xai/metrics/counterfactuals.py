@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cbr_xai.metrics.checks import RowFunction, Seed, cells, flags, kinds, scales, whole
-from cbr_xai.problem.arrays import Mask, Matrix, Vector
-from cbr_xai.problem.distance import differs, gaps
+from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.metrics.checks import RowFunction, Seed, cells, flags, kinds, scales, whole_number
+from cbr_xai.tables.distance import differs, gaps
 
 SIZE_SHARE = 0.3  # of disagreement; direction has the rest
 TOLERANCE = 1e-12  # relative; a smaller step is rounding error, not a change
@@ -75,7 +75,7 @@ def remoteness(
     data = cells(rows, "rows", ("r", "d"))
     points = cells(candidates, "candidates", ("n", data.shape[1]), empty=True)
     scale = scales(span, categorical, data.shape[1])
-    k = min(whole(k, "k"), len(data))
+    k = min(whole_number(k, "k"), len(data))
     distances = (gaps(point, data, *scale).sum(axis=1) for point in points)
     return np.array([np.partition(each, k - 1)[:k].mean() for each in distances])
 
@@ -95,7 +95,9 @@ def stability(
     if not len(rows):
         return np.zeros(0)
     onwards = np.nan_to_num(np.sign(rows - query)) * (_changed(rows, query) & ~categories)
-    noise = np.random.default_rng(seed).uniform(0, OVERSHOOT, (whole(draws, "draws"), len(query)))
+    noise = np.random.default_rng(seed).uniform(
+        0, OVERSHOOT, (whole_number(draws, "draws"), len(query))
+    )
     tried = (rows[:, None] + onwards[:, None] * noise * ranges).reshape(-1, len(query))
     valid = flags(is_valid(tried), "the result of is_valid", (len(tried),))
     shares: Vector = valid.reshape(len(rows), draws).mean(axis=1)

@@ -8,10 +8,19 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.metrics.agreement import top_features
-from cbr_xai.metrics.checks import RowFunction, Seed, cells, flags, kinds, numbers, scales, whole
-from cbr_xai.problem.arrays import Mask, Matrix, Vector
-from cbr_xai.problem.distance import ranges_of
+from cbr_xai.metrics.checks import (
+    RowFunction,
+    Seed,
+    cells,
+    flags,
+    kinds,
+    numbers,
+    scales,
+    whole_number,
+)
+from cbr_xai.tables.distance import ranges_of
 
 NOISE = 0.1  # the standard deviation for prediction gaps, as a share of each range
 SWITCH = NOISE * math.sqrt(2 / math.pi)  # a category changes with the noise's mean size
@@ -30,7 +39,7 @@ def deletion_masks(values: ArrayLike, depth: int = 5) -> Mask:
     """Masks of the top 1, 2, ... ``depth`` features by signed value, largest first."""
     array = numbers(values, "values", ("d",))
     places = (-array).argsort(kind="stable").argsort()
-    return places <= np.arange(min(whole(depth, "depth"), len(array)))[:, None]
+    return places <= np.arange(min(whole_number(depth, "depth"), len(array)))[:, None]
 
 
 def deletion(
@@ -55,7 +64,7 @@ def infidelity(
     Several attributions, (m, d), are judged on the same perturbations in one model call.
     """
     query = cells(x, "x", ("d",))
-    masks = np.random.default_rng(seed).random((whole(samples, "samples"), len(query))) < 0.5
+    masks = np.random.default_rng(seed).random((whole_number(samples, "samples"), len(query))) < 0.5
     falls = _falls(predict, query, masked_rows(query, background, masks))
     return infidelity_from(values, masks, falls.reshape(samples, -1).mean(axis=1))
 
@@ -89,7 +98,7 @@ def max_sensitivity(
     """The largest relative change in attribution as numbers move within ``radius`` × range."""
     query = cells(x, "x", ("d",))
     ranges, categories = scales(span, categorical, len(query))
-    noise = np.random.default_rng(seed).uniform(-1, 1, (whole(draws, "draws"), len(query)))
+    noise = np.random.default_rng(seed).uniform(-1, 1, (whole_number(draws, "draws"), len(query)))
     rows = np.vstack([query, query + noise * radius * ranges * ~categories])
     values = numbers(explain(rows), "the result of explain", rows.shape)
     largest = np.linalg.norm(values[1:] - values[0], axis=1).max()
@@ -114,9 +123,9 @@ def prediction_gaps(
     rows = cells(background, "background", ("b", len(query)))
     top = np.isin(np.arange(len(query)), top_features(numbers(values, "values", query.shape), k))
     random = np.random.default_rng(seed)
-    noisy = query + random.normal(0, NOISE, (whole(samples, "samples"), len(query))) * ranges_of(
-        rows
-    )
+    noisy = query + random.normal(
+        0, NOISE, (whole_number(samples, "samples"), len(query))
+    ) * ranges_of(rows)
     for j in np.flatnonzero(kinds(categorical, len(query))):
         others = np.setdiff1d(rows[~np.isnan(rows[:, j]), j], query[j])
         switched = random.choice(others, samples) if len(others) else query[j]

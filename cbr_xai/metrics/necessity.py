@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cbr_xai.metrics.checks import cells, flags, whole
+from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.metrics.checks import cells, flags, whole_number
 from cbr_xai.metrics.counterfactuals import changed_features
-from cbr_xai.problem.arrays import Mask, Matrix, Vector
 
 # (x, which features may change, how many are wanted) -> the valid counterfactuals found
 Generate: TypeAlias = Callable[[Vector, Mask, int], ArrayLike]
@@ -36,7 +36,7 @@ def _questions(queries: ArrayLike, features: ArrayLike) -> tuple[Matrix, Mask]:
 
 def _found(generate: Generate, queries: Matrix, mutable: Mask, count: int) -> float:
     """Repeats, and rows that change nothing or something forbidden, are not counted."""
-    count, total = whole(count, "count"), 0
+    count, total = whole_number(count, "count"), 0
     for x, free in zip(queries, mutable, strict=True):
         if not free.any():
             continue

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.metrics.agreement import cosine, feature_agreement, normalise, rank_correlation
-from cbr_xai.metrics.checks import flags, numbers, whole
-from cbr_xai.problem.arrays import Mask, Matrix, Vector
+from cbr_xai.metrics.checks import flags, numbers, whole_number
 
 Masks: TypeAlias = Mapping[str, ArrayLike] | Sequence[ArrayLike]
 Scores: TypeAlias = dict[str, float | None]
@@ -40,7 +40,9 @@ def compare_maps(
     def pooled(among: Mask) -> Scores:
         return _scores(_pooled(first, among), _pooled(second, among))
 
-    shifts = np.random.default_rng(seed).integers(first.shape, size=(whole(draws, "draws"), 2))
+    shifts = np.random.default_rng(seed).integers(
+        first.shape, size=(whole_number(draws, "draws"), 2)
+    )
     chance = [pooled(np.roll(regions, shift, axis=(1, 2))) for shift in shifts]
     defined = {name: [v for one in chance if (v := one[name]) is not None] for name in chance[0]}
     return {
@@ -64,7 +66,7 @@ def _stacked(masks: Masks) -> Mask:
 
 
 def _magnitudes(values: ArrayLike, regions: Mask, name: str) -> Matrix:
-    from cbr_xai.problem.images.form import resized
+    from cbr_xai.images.form import resized
 
     array = numbers(values, name, ("h", "w"), ("h", "w", "c"))
     size = regions.shape[1], regions.shape[2]

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.errors import InputError
-from cbr_xai.metrics.checks import cells, flags, kinds, numbers, scales, sizes, whole
-from cbr_xai.problem.arrays import Matrix, Vector
-from cbr_xai.problem.distance import differs, gaps, ranges_of
+from cbr_xai.metrics.checks import cells, flags, kinds, numbers, scales, sizes, whole_number
+from cbr_xai.tables.distance import differs, gaps, ranges_of
 
 SAME_WITHIN = 0.2 * (1 + 1e-9)  # standard deviations; inclusive in spite of rounding
 
@@ -17,7 +17,7 @@ def path(
     """Even steps from ``x`` to ``anchor``. Categories and missing values switch half way."""
     start = cells(x, "x", ("d",))
     end = cells(anchor, "anchor", start.shape)
-    line = np.linspace(start, end, whole(steps, "steps", least=2))
+    line = np.linspace(start, end, whole_number(steps, "steps", least=2))
     switched = np.where(np.arange(steps)[:, None] < steps // 2, start, end)
     return np.where(kinds(categorical, len(start)) | np.isnan(end - start), switched, line)
 
@@ -32,7 +32,7 @@ def robustness(
     start = numbers(at_x, "at_x", ("d",))
     later = numbers(along_path, "along_path", ("steps", len(start)))
     scale = sizes(ranges, "ranges", len(start))
-    whole(len(later), "the number of rows in along_path", least=2)
+    whole_number(len(later), "the number of rows in along_path", least=2)
     if not power > 0:
         raise InputError(f"power must be above 0, not {power!r}.")
     moved = np.minimum(np.abs(later - start) / np.where(scale > 0, scale, np.inf), 1.0)

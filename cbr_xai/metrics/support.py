@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cbr_xai.arrays import Mask, Vector
 from cbr_xai.metrics.checks import flags, numbers
-from cbr_xai.problem.arrays import Mask, Vector
 
 
 def support(

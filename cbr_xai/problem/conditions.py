@@ -8,9 +8,9 @@ without a value meets it. With ``value`` None, ``==`` means missing and ``!=`` m
 import math
 from collections.abc import Sequence
 
-from cbr_xai.problem.arrays import Vector
-from cbr_xai.problem.schema import Schema
+from cbr_xai.arrays import Vector
 from cbr_xai.records import Json
+from cbr_xai.tables.schema import Schema
 
 _OPPOSITE = {"<=": ">", ">": "<=", "==": "!=", "!=": "=="}
 

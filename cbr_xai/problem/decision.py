@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.errors import InputError, suggest
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.problem.feature import folded, plain
+from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.records import Prediction, Value
+from cbr_xai.tables.feature import folded, plain
 
-_CLEARANCE = 1e-4  # how far past the cut-off advice must land, so that it is never a tie
-_DEFAULT_SHIFT = 0.5  # standard deviations that a regression's default goal lies away
-_TOLERANCE = 1e-11  # the door's rounding must not move a probability that is exactly the cut-off
+_TOLERANCE = 1e-11  # the wrapper's rounding must not move a probability that is exactly the cut-off
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,12 @@ class Goal:
     classes: tuple[int, ...] = ()
     low: float = -math.inf
     high: float = math.inf
+
+    @property
+    def range(self) -> list[float | None] | None:
+        """A regression's goal as [low, high], with None for an open end."""
+        ends = [end if math.isfinite(end) else None for end in (self.low, self.high)]
+        return None if self.classes else ends
 
     def score(self, outputs: Matrix) -> Vector:
         """The explained quantity, turned so that more of it means further from the goal."""
@@ -73,7 +78,7 @@ class Decision:
         if not self.others:
             raise InputError("leave one label without a threshold: it is the outcome otherwise.")
         room = [min(cutoff, 1 - cutoff) / 100 for cutoff in self.cutoffs.values()]
-        self.clearance = min([_CLEARANCE, *room])
+        self.clearance = min([SAMPLING.clearance, *room])
 
     def index(self, label: object) -> int:
         """The position of a label, however it is spelt."""
@@ -147,7 +152,7 @@ class Decision:
             classes = others if wanted is None else (self.index(wanted),)
             words = str(self.labels[classes[0]]) if len(classes) == 1 else "any other outcome"
             return Goal(self, words, own, 1.0, classes)
-        now, shift = float(output[0]), _DEFAULT_SHIFT * self.spread
+        now, shift = float(output[0]), SAMPLING.default_shift * self.spread
         if not isinstance(wanted, list):
             digits = 2 - math.floor(math.log10(shift))
             above = now > self.centre

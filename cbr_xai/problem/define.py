@@ -7,29 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.errors import InputError
-from cbr_xai.problem.arrays import Indices, Matrix, Vector
+from cbr_xai.models.checks import check_deterministic
+from cbr_xai.models.labelling import named_wrapper
+from cbr_xai.models.wrapper import ModelWrapper
+from cbr_xai.policy.limits import Rules
+from cbr_xai.policy.policy import Policy
 from cbr_xai.problem.decision import Decision
-from cbr_xai.problem.door import Door
 from cbr_xai.problem.embedding import describe_embedding
-from cbr_xai.problem.labelling import named_door
-from cbr_xai.problem.limits import Rules
-from cbr_xai.problem.models.checks import check_deterministic
-from cbr_xai.problem.policy import Policy
+from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.problem.population import describe_population
-from cbr_xai.problem.schema import Schema, instances
 from cbr_xai.problem.settings import Settings
-from cbr_xai.problem.tables.training import Training
 from cbr_xai.records import Json, ReferenceRow, Value
-
-_SAMPLE_ROWS = (1_000, 5_000)  # fewest and most rows that are sampled from a large table
-_SAMPLE_CELLS = 150_000
-_SCREENED = 5  # times as many rows are predicted, to find those of a rare outcome
-_PER_OUTCOME = 200
-_BORDERLINE = 0.1  # the share of rows nearest a cut-off that count as borderline
+from cbr_xai.records.spec import Panel, Spec
+from cbr_xai.tables.schema import Schema, instances
+from cbr_xai.tables.training import Training
 
 
-@dataclass
+@dataclass(frozen=True)
 class Choices:
     """What the user says about a problem, beyond the model and the table."""
 
@@ -41,7 +37,7 @@ class Choices:
     threshold: Mapping[Any, float] = field(default_factory=dict)
     reference: Value = None  # None, "borderline" or an outcome
     settings: Settings = field(default_factory=Settings)
-    panel: Json = field(default_factory=dict)  # the names of the default methods
+    panel: Panel = field(default_factory=lambda: Panel(explainers=[], generators=[]))
     seed: int = 0
     regions: Any = None  # for images: "grid", "superpixels" or masks
     image_size: Any = None
@@ -50,24 +46,24 @@ class Choices:
 
 def sample_references(
     training: Training, model: Any, choices: Choices
-) -> tuple[list[ReferenceRow], Door]:
+) -> tuple[list[ReferenceRow], ModelWrapper]:
     """A random sample of the table, plus the rows that keep its ranges, categories and outcomes."""
     frame = training.frame
-    size = int(np.clip(_SAMPLE_CELLS // frame.shape[1], *_SAMPLE_ROWS))
+    size = int(np.clip(SAMPLING.sample_cells // frame.shape[1], *SAMPLING.sample_rows))
     order = np.random.default_rng(choices.seed).permutation(len(frame))
     sampled, notable = order[:size], _notable(frame, training.columns)
-    screened = np.union1d(order[: size * _SCREENED], notable)
+    screened = np.union1d(order[: size * SAMPLING.screened], notable)
     rows = instances(frame.iloc[screened], training.columns)
     schema = Schema(training.columns, rows)
     targets = training.labels
-    door = named_door(model, schema, choices.labels, targets, screened.tolist())
-    outputs = door(schema.rows)
-    check_deterministic(door, schema.rows[:64])
-    outcomes = _decision(door, outputs, choices).outcomes(outputs)
+    wrapper = named_wrapper(model, schema, choices.labels, targets, screened.tolist())
+    outputs = wrapper(schema.rows)
+    check_deterministic(wrapper, schema.rows[:64])
+    outcomes = _decision(wrapper, outputs, choices).outcomes(outputs)
     in_sample = np.isin(screened, sampled)
     kept = in_sample | np.isin(screened, notable)
     for outcome in np.unique(outcomes):
-        short = _PER_OUTCOME - np.count_nonzero(kept & (outcomes == outcome))
+        short = SAMPLING.per_outcome - np.count_nonzero(kept & (outcomes == outcome))
         kept[np.flatnonzero(~kept & (outcomes == outcome))[: max(short, 0)]] = True
     references: list[ReferenceRow] = [
         {
@@ -80,8 +76,8 @@ def sample_references(
         }
         for number, place in enumerate(np.flatnonzero(kept).tolist())
     ]
-    return references, Door(
-        door.predictor, Schema(training.columns, [r["instance"] for r in references])
+    return references, ModelWrapper(
+        wrapper.predictor, Schema(training.columns, [r["instance"] for r in references])
     )
 
 
@@ -100,9 +96,9 @@ def _notable(frame: pd.DataFrame, columns: Sequence[Json]) -> Indices:
     return np.array(places, dtype=np.intp)
 
 
-def _decision(door: Door, outputs: Matrix, choices: Choices) -> Decision:
-    labels = door.predictor.labels
-    threshold = choices.threshold or door.predictor.threshold
+def _decision(wrapper: ModelWrapper, outputs: Matrix, choices: Choices) -> Decision:
+    labels = wrapper.predictor.labels
+    threshold = choices.threshold or wrapper.predictor.threshold
     if labels is not None:
         return Decision(labels, threshold)
     centre, spread = (float(f"{value:.6g}") for value in (np.median(outputs), outputs.std()))
@@ -110,39 +106,39 @@ def _decision(door: Door, outputs: Matrix, choices: Choices) -> Decision:
 
 
 def describe(
-    references: Sequence[ReferenceRow], door: Door, choices: Choices, embed: bool = True
-) -> Json:
-    """The problem's spec. ``door.schema`` must have been learnt from these references."""
-    schema, predictor = door.schema, door.predictor
+    references: Sequence[ReferenceRow], wrapper: ModelWrapper, choices: Choices, embed: bool = True
+) -> Spec:
+    """The problem's spec. ``wrapper.schema`` must have been learnt from these references."""
+    schema, predictor = wrapper.schema, wrapper.predictor
     Rules(choices.policy, schema)
     outputs = np.array([row["output"] for row in references])
     sampled = np.array([row["sampled"] for row in references])
     ids = np.array([row["id"] for row in references])
-    decision = _decision(door, outputs[sampled], choices)
+    decision = _decision(wrapper, outputs[sampled], choices)
     rng = np.random.default_rng(choices.seed)
     name, members = reference_members(choices.reference, decision, outputs, np.flatnonzero(sampled))
     labels = predictor.labels or []
-    return {
-        "columns": schema.columns,
-        "target": choices.target,
-        "id_column": choices.id_column,
-        "categorical": list(choices.categorical),
-        "model": choices.source,
-        "labels": predictor.labels,
-        "own_labels": choices.labels and list(choices.labels),
-        "scale": predictor.scale if labels else "model output",
-        "threshold": [[labels[n], cutoff] for n, cutoff in decision.cutoffs.items()],
-        "own_threshold": bool(choices.threshold),
-        "output": [decision.centre, decision.spread],
-        "policy": choices.policy.to_dict(),
-        "settings": choices.settings.to_dict(),
-        "panel": choices.panel,
-        "seed": choices.seed,
-        "reference": choices.reference,
-        "populations": [describe_population(name, schema, outputs, members, ids)],
-        "embedding": describe_embedding(schema, _importance(door, outputs, rng)) if embed else None,
-        "far": _far(schema, rng),
-    }
+    return Spec(
+        columns=schema.columns,
+        target=choices.target,
+        id_column=choices.id_column,
+        categorical=list(choices.categorical),
+        model=choices.source,
+        labels=predictor.labels,
+        own_labels=list(choices.labels) if choices.labels else None,
+        scale=predictor.scale if labels else "model output",
+        threshold=[[labels[n], cutoff] for n, cutoff in decision.cutoffs.items()],
+        own_threshold=bool(choices.threshold),
+        output=[decision.centre, decision.spread],
+        policy=choices.policy.to_dict(),
+        settings=choices.settings.to_dict(),
+        panel=choices.panel,
+        seed=choices.seed,
+        reference=choices.reference,
+        populations=[describe_population(name, schema, outputs, members, ids)],
+        embedding=describe_embedding(schema, _importance(wrapper, outputs, rng)) if embed else None,
+        far=_far(schema, rng),
+    )
 
 
 def reference_members(
@@ -156,21 +152,23 @@ def reference_members(
             raise InputError("the model predicts a number, so no row is borderline.")
         leads = np.array([decision.lead(outputs, n) for n in range(len(decision.labels))])
         nearest = np.argsort(leads.max(axis=0), kind="stable")
-        return "rows nearest the cut-off", nearest[: max(1, int(_BORDERLINE * len(nearest)))]
+        return "rows nearest the cut-off", nearest[
+            : max(1, int(SAMPLING.borderline * len(nearest)))
+        ]
     members = np.flatnonzero(outcomes == decision.index(reference))
     if not len(members):
         raise InputError(f"the model predicts {reference!r} for no row. Choose another reference.")
     return f"rows predicted {reference}", members
 
 
-def _importance(door: Door, outputs: Matrix, rng: np.random.Generator) -> Vector:
+def _importance(wrapper: ModelWrapper, outputs: Matrix, rng: np.random.Generator) -> Vector:
     """How far the outputs move when one feature is taken from another row."""
-    rows, width = door.schema.rows, len(door.schema)
+    rows, width = wrapper.schema.rows, len(wrapper.schema)
     count = int(np.clip(10_000 // width, 32, 256))
     own, other = rng.integers(len(rows), size=(2, count))
-    parts = np.array_split(np.eye(width, dtype=bool), -(-width * count // door.batch))
+    parts = np.array_split(np.eye(width, dtype=bool), -(-width * count // wrapper.batch))
     mixed = (np.where(part[:, None], rows[other], rows[own]).reshape(-1, width) for part in parts)
-    moved = np.concatenate(list(map(door, mixed))).reshape(width, count, -1) - outputs[own]
+    moved = np.concatenate(list(map(wrapper, mixed))).reshape(width, count, -1) - outputs[own]
     importance: Vector = np.abs(moved).mean(axis=(1, 2))
     return importance
 

@@ -4,20 +4,19 @@ import hashlib
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Matrix, Vector
-from cbr_xai.problem.schema import Schema
+from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.records import Json, Value, canonical
-
-_FEATURES = 32  # the most important ones; the rest barely move the model
-_SHARED = 24  # axes that all categories and missing values share
-_REACH = 3.0  # standard deviations beyond which a number counts as no further away
+from cbr_xai.tables.schema import Schema
 
 
 def describe_embedding(schema: Schema, importance: Vector) -> Json:
     """The stored form. It holds only coarse aggregates, so erasing a row leaves vectors valid."""
     shares = np.sqrt(importance / (importance.max() or 1.0) + 1e-3)
     axes = {}
-    for position in sorted(np.argsort(-shares, kind="stable")[:_FEATURES].tolist()):
+    for position in sorted(
+        np.argsort(-shares, kind="stable")[: SAMPLING.embedded_features].tolist()
+    ):
         column = schema.rows[:, position]
         seen = column[~np.isnan(column)]
         varies = not schema.categorical[position] and len(seen) and seen.std() > 0
@@ -40,8 +39,15 @@ class Embedding:
     def __call__(self, rows: Matrix) -> Matrix:
         cells = rows[:, self.positions]
         missing = np.isnan(cells)
-        scaled = np.clip((cells - self.centre) / self.scale, -_REACH, _REACH) * self.weight
-        shared = np.zeros((len(rows), _SHARED))
+        scaled = (
+            np.clip(
+                (cells - self.centre) / self.scale,
+                -SAMPLING.embedded_reach,
+                SAMPLING.embedded_reach,
+            )
+            * self.weight
+        )
+        shared = np.zeros((len(rows), SAMPLING.shared_axes))
         for row, axis in np.argwhere(missing | ~self.numeric).tolist():
             shared[row] += self._direction(axis, cells[row, axis])
         return np.hstack([np.where(missing, 0.0, scaled)[:, self.numeric], shared])
@@ -51,6 +57,6 @@ class Embedding:
         key = (axis, feature.value(code))
         if key not in self._directions:
             digest = hashlib.sha256(canonical([feature.name, key[1]]).encode()).digest()
-            signs = np.frombuffer(digest[:_SHARED], dtype=np.uint8) % 2 * 2.0 - 1.0
-            self._directions[key] = signs * self.weight[axis] / np.sqrt(_SHARED)
+            signs = np.frombuffer(digest[: SAMPLING.shared_axes], dtype=np.uint8) % 2 * 2.0 - 1.0
+            self._directions[key] = signs * self.weight[axis] / np.sqrt(SAMPLING.shared_axes)
         return self._directions[key]

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbr_xai.problem.arrays import Indices, Matrix, evenly_spaced
-from cbr_xai.problem.schema import Schema
-from cbr_xai.records import Json
-
-SIZE = 48  # rows that stand for a population
-_CANDIDATES = 1_000
-_QUANTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
-_CATEGORIES = 8
+from cbr_xai.arrays import Indices, Matrix, evenly_spaced
+from cbr_xai.problem.parameters import SAMPLING
+from cbr_xai.records.spec import StoredPopulation
+from cbr_xai.tables.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -26,9 +22,9 @@ class Population:
 
 def describe_population(
     name: str, schema: Schema, outputs: Matrix, members: Indices, ids: Indices
-) -> Json:
+) -> StoredPopulation:
     """The stored form of the population whose reference rows are at the positions ``members``."""
-    members = members[evenly_spaced(len(members), _CANDIDATES)]
+    members = members[evenly_spaced(len(members), SAMPLING.population_candidates)]
     chosen = _herd(_traits(schema, schema.rows[members], outputs[members]))
     return {"name": name, "ids": ids[members[chosen]].tolist()}
 
@@ -40,9 +36,9 @@ def _traits(schema: Schema, rows: Matrix, outputs: Matrix) -> Matrix:
         seen = column[~np.isnan(column)]
         traits.append(np.isnan(column)[:, None])
         if categorical:
-            traits.append(column[:, None] == np.arange(_CATEGORIES))
+            traits.append(column[:, None] == np.arange(SAMPLING.population_categories))
         elif len(seen):
-            traits.append(column[:, None] <= np.quantile(seen, _QUANTILES))
+            traits.append(column[:, None] <= np.quantile(seen, SAMPLING.population_quantiles))
     weight = np.sqrt(len(schema) / outputs.shape[1])  # the outputs count as much as all columns
     scores = weight * outputs / (outputs.std(axis=0) + 1e-12)
     return np.hstack([*traits, scores])
@@ -53,7 +49,7 @@ def _herd(traits: Matrix) -> list[int]:
     centred = traits - traits.mean(axis=0)
     misfit = (centred**2).sum(axis=1)
     chosen: list[int] = []
-    for _ in range(min(SIZE, len(traits))):
+    for _ in range(min(SAMPLING.population, len(traits))):
         chosen.append(int(misfit.round(9).argmin()))
         misfit += 2 * centred @ centred[chosen[-1]]
         misfit[chosen[-1]] = np.inf

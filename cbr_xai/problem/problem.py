@@ -7,22 +7,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cbr_xai.errors import ChangedModelError, ErasedError, InputError
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.errors import ChangedModelError, ErasedError, InputError, ModelError
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.fast.attach import attach_fast_path
+from cbr_xai.models.state import fitted_state
+from cbr_xai.models.tasks import ask_each, run
+from cbr_xai.models.wrapper import ModelWrapper
+from cbr_xai.policy.limits import Rules
+from cbr_xai.policy.policy import Policy
 from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.decision import Decision
-from cbr_xai.problem.door import Door
 from cbr_xai.problem.embedding import Embedding
-from cbr_xai.problem.limits import Rules
-from cbr_xai.problem.models.adapt import adapt
-from cbr_xai.problem.models.state import fitted_state
-from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.population import Population
-from cbr_xai.problem.schema import Schema
 from cbr_xai.problem.settings import Settings
-from cbr_xai.problem.shortcuts.attach import attach_shortcut
-from cbr_xai.problem.tables.rows import Row, read_rows
-from cbr_xai.records import Instance, Json, Prediction, Record, ReferenceRow
+from cbr_xai.records import Instance, Prediction, Record, ReferenceRow
+from cbr_xai.records.spec import Spec, StoredPopulation
+from cbr_xai.tables.rows import Row, read_rows
+from cbr_xai.tables.schema import Schema
 
 T = TypeVar("T")
 _WATCHED = 2
@@ -38,7 +40,7 @@ _NOISE = 2e-5  # of the largest output: what 32-bit arithmetic may vary by betwe
 class Problem:
     """Built from what the case base stores (``spec`` and ``references``) and the user's model.
 
-    Without a model everything but ``door`` works, which is enough for reading and auditing.
+    Without a model everything but ``wrapper`` works, which is enough for reading and auditing.
     """
 
     images = False  # ``ImageProblem`` is the other kind
@@ -47,7 +49,7 @@ class Problem:
     def __init__(
         self,
         number: int,
-        spec: Json,
+        spec: Spec,
         references: Sequence[ReferenceRow],
         model: Any = None,
         plugins: Sequence[Any] = (),
@@ -58,14 +60,14 @@ class Problem:
         self.rows: Matrix = self.schema.rows
         self.outputs: Matrix = np.array([row["output"] for row in references], dtype=float)
         if not references:  # all were erased
-            self.outputs = np.empty((0, len(spec["labels"] or [None])))
+            self.outputs = np.empty((0, len(spec.labels or [None])))
         self.ids: Indices = np.array([row["id"] for row in references])
         self.sampled: Mask = np.array([row["sampled"] for row in references], dtype=bool)
-        self.decision = Decision(spec["labels"], dict(spec["threshold"]), *spec["output"])
+        self.decision = Decision(spec.labels, dict(spec.threshold), *spec.output)
         self.outcomes: Indices = self.decision.outcomes(self.outputs)
-        self.policy = Policy.from_dict(spec["policy"])
-        self.settings = Settings().changed(spec["settings"])
-        self.seed: int = spec["seed"]
+        self.policy = Policy.from_dict(spec.policy)
+        self.settings = Settings().changed(spec.settings)
+        self.seed: int = spec.seed
         self._kept: dict[Any, Any] = {}
         self._state: list[Any] = []
         self._tolerance = _NOISE * np.abs(self.outputs).max(initial=0.0)
@@ -74,14 +76,20 @@ class Problem:
         """A worker gets what the problem was built from, and none of its caches."""
         return type(self), (self.id, self.spec, self.references, self.model, self.plugins)
 
+    def use(self, model: Any) -> None:
+        """Ask this model from now on. It must prove to be the registered one when it is asked."""
+        if model is not self.model:
+            self.model, self._state = model, []
+            self.__dict__.pop("wrapper", None)
+
     def _schema(self, rows: Sequence[Instance]) -> Schema:
-        return Schema(self.spec["columns"], rows)
+        return Schema(self.spec.columns, rows)
 
     def read(self, data: Any, overrides: Mapping[str, Any], regions: Any = None) -> Iterator[Row]:
         """The rows that a user asks about."""
         if regions is not None:
             raise InputError("regions are for images, and this case base is about a table.")
-        return read_rows(data, self.schema, self.spec["id_column"], overrides=overrides)
+        return read_rows(data, self.schema, self.spec.id_column, overrides=overrides)
 
     def picture(self, instance: Instance, sent: Any = None) -> Any:
         """The image that an instance stands for, if any. One that is ``sent`` along is taken in."""
@@ -96,11 +104,11 @@ class Problem:
         return None
 
     @cached_property
-    def door(self) -> Door:
+    def wrapper(self) -> ModelWrapper:
         sample = self.schema.decode(self.rows[:8])
-        door = Door(adapt(self.model, sample, labels=self.spec["labels"]), self.schema)
-        attach_shortcut(door)
-        return door
+        wrapper = ModelWrapper(adapt(self.model, sample, labels=self.spec.labels), self.schema)
+        attach_fast_path(wrapper)
+        return wrapper
 
     @cached_property
     def rules(self) -> Rules:
@@ -109,7 +117,7 @@ class Problem:
     @cached_property
     def embed(self) -> Callable[[Matrix], Matrix]:
         """Coded rows as vectors for retrieval."""
-        return Embedding(self.schema, self.spec["embedding"])
+        return Embedding(self.schema, self.spec.embedding or {})
 
     @cached_property
     def deviation(self) -> Vector:
@@ -126,7 +134,7 @@ class Problem:
 
     def population(self, x: Vector) -> Population:
         """The reference population for a row: the first that it belongs to and has rows left."""
-        for number, entry in enumerate(self.spec["populations"]):
+        for number, entry in enumerate(self.spec.populations):
             if meets(self.schema, x, entry.get("when", [])):
                 found = self.keep(("population", number), partial(self._population, entry))
                 if len(found.rows):
@@ -138,10 +146,10 @@ class Problem:
         if not self.references:
             raise ErasedError(f"all reference rows were erased. {_REFILL}")
 
-    def _population(self, stored: Json) -> Population:
+    def _population(self, stored: StoredPopulation) -> Population:
         places = {number: place for place, number in enumerate(self.ids.tolist())}
         members = [places[number] for number in stored["ids"] if number in places]
-        everyone = self.spec["reference"] is None and not stored.get("when")
+        everyone = self.spec.reference is None and not stored.get("when")
         rows = self.rows[members]
         return Population(
             stored["name"], rows, self.outputs[members], self.rows if everyone else rows
@@ -151,20 +159,48 @@ class Problem:
         """The model's outputs, once it is sure that this is still the model that was registered.
 
         A few reference rows ride along in the call. Refitting the user's object in place would go
-        unseen behind a shortcut, so any new attribute on it opens the door afresh.
+        unseen behind a fast path, so any new attribute on it opens the wrapper afresh.
         """
         self.require_references()
         state = fitted_state(self.model)
         same = len(state) == len(self._state) and all(map(operator.is_, state, self._state))
         if not same:
-            self.__dict__.pop("door", None)
+            self.__dict__.pop("wrapper", None)
         count = _WATCHED if same else self.probes
         probes = np.arange(0, len(self.rows), max(1, len(self.rows) // count))
-        outputs = self.door(np.concatenate([self.rows[probes], rows]))
+        outputs = self.wrapper(np.concatenate([self.rows[probes], rows]))
         if np.abs(outputs[: len(probes)] - self.outputs[probes]).max() > self._tolerance:
             raise ChangedModelError(_CHANGED.format("the stored reference rows"))
         self._state = state
         return outputs[len(probes) :]
+
+    def outputs_each(self, instances: Sequence[Instance]) -> list[Vector | ModelError]:
+        """Each instance's outputs, from one call, or else the model's failure on that row alone."""
+        rows = self.schema.encode(instances)
+        try:
+            return list(self.outputs_for(rows))
+        except ChangedModelError:
+            raise
+        except ModelError:
+            self.outputs_for(rows[:0])  # a model that fails on any row is no row's fault
+        replies = run(ask_each(list(rows[:, None])), self.wrapper)
+        return [
+            self._with_suspects(instance, reply) if isinstance(reply, ModelError) else reply[0]
+            for instance, reply in zip(instances, replies, strict=True)
+        ]
+
+    def _with_suspects(self, instance: Instance, error: ModelError) -> ModelError:
+        """A model's own message names its inner columns, if any. This names the user's."""
+        suspects = []
+        for feature in () if self.images else self.schema.features:
+            value = instance[feature.name]
+            if value is None and not feature.has_missing:
+                suspects.append(f"column {feature.name!r} is empty")
+            elif feature.kind == "category" and feature.code(value) >= feature.known:
+                suspects.append(f"column {feature.name!r} holds {value!r}")
+        if not suspects:
+            return error
+        return ModelError(f"{' and '.join(suspects[:3])}, unlike any reference row, and {error}")
 
     def confirm(self, recorded: Prediction, output: Vector) -> None:
         """Before an answer is given again: the model must still say the same of its row."""

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.errors import BudgetError
-from cbr_xai.problem.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Cost, Instance, canonical
@@ -34,7 +34,7 @@ class Query:
         self.problem, self.schema, self.instance = problem, problem.schema, instance
         self.settings = settings or problem.settings
         self.x: Vector = self.schema.encode([instance])[0]
-        self.output: Vector = problem.door(self.x[None])[0] if output is None else output
+        self.output: Vector = problem.wrapper(self.x[None])[0] if output is None else output
         self.goal = problem.decision.goal(self.output, desired)
         self.frozen = frozen
         self.limits = problem.rules.limits(self.x, frozen)
@@ -68,7 +68,7 @@ class Query:
         self.afford(len(rows))
         self.cost["model_calls"] += 1
         self.cost["model_rows"] += len(rows)
-        return self.problem.door(np.asarray(rows, dtype=float))
+        return self.problem.wrapper(np.asarray(rows, dtype=float))
 
     @cached_property
     def distances(self) -> Vector:

@@ -23,10 +23,9 @@ _LIST = ("ID", "Created (UTC)", "Subject", "Origin", "Outcome", "Score", "Option
 def show(check: str, result: Any, console: Console) -> None:
     """Print the result of one of the audit's methods."""
     if check == "record":
-        from cbr_xai.explanation import Explanation
         from cbr_xai.reports.terminal import show_explanation
 
-        show_explanation(Explanation(result), console)
+        show_explanation(result, console)
     console.print(Group(*_VIEWS[check](result)), width=min(console.width, _WIDTH))
     ledger = result.get("verify", result)
     if "checkpoint" in ledger and ledger.get("ok", True):

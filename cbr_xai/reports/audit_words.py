@@ -31,7 +31,7 @@ def verdict(check: str, result: Json) -> Verdict:
         return Verdict("not tested", "", text)
     if not result["ok"]:
         return Verdict("found" if check == "drift" else "failed", "bad", text)
-    if check == "replay" and result["reproduced"] < result["records"]:
+    if check == "replay" and result["reproduced"] + result["rechecked"] < result["records"]:
         return Verdict("no mismatch", "", text)
     return Verdict("none" if check == "drift" else "passed", "good", text)
 
@@ -52,6 +52,7 @@ def _verify(result: Json) -> str:
 
 def _replay(result: Json) -> str:
     kinds = {
+        "rechecked": "came from an older method, and were confirmed by the model",
         "mismatch": "did not match",
         "other_version": "differed, and came from another version of cbr-xai",
         "erased": "depended on erased data",

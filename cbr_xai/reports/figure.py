@@ -5,7 +5,7 @@ import textwrap
 
 from matplotlib.figure import Figure, SubFigure
 
-from cbr_xai.problem.images.scene import Scene
+from cbr_xai.images.scene import Scene
 from cbr_xai.records import Record
 from cbr_xai.reports import sentences
 from cbr_xai.reports.overlays import overlays

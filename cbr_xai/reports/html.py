@@ -2,14 +2,23 @@
 
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from cbr_xai.explanation import Explanation
+from cbr_xai.records import Instance, Record
 from cbr_xai.reports import sentences, text
 from cbr_xai.reports.axis import Axis
+
+
+class Shown(Protocol):
+    """What a page needs of an ``Explanation``."""
+
+    record: Record
+    scene: Any
+
+    def compared(self) -> dict[int, Instance]: ...
 
 
 def render(template: str, **context: object) -> str:
@@ -17,12 +26,12 @@ def render(template: str, **context: object) -> str:
     return _environment().get_template(template).render(**context)
 
 
-def explanations_page(explanations: Iterable[Explanation]) -> str:
+def explanations_page(explanations: Iterable[Shown]) -> str:
     """One page for one explanation, or for many under an index."""
     return render("explanations.html", explanations=list(explanations))
 
 
-def notebook_view(explanation: Explanation) -> str:
+def notebook_view(explanation: Shown) -> str:
     """A fragment whose styles apply to itself alone."""
     return render("notebook.html", explanation=explanation)
 

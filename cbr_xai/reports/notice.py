@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from cbr_xai.errors import InputError, suggest
-from cbr_xai.explanation import Wording
 from cbr_xai.records import Record
 from cbr_xai.reports import sentences
 from cbr_xai.reports.text import clean, exact
 
+Wording: TypeAlias = Mapping[str, Mapping[str, str | int]] | str | os.PathLike[str]
 Entries: TypeAlias = dict[str, dict[str, str]]
 
 _REASONS = 4

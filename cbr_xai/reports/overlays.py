@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from cbr_xai.problem.images.regions import stretched
-from cbr_xai.problem.images.scene import Scene
-from cbr_xai.problem.images.sources import Pixels
+from cbr_xai.images.regions import stretched
+from cbr_xai.images.scene import Scene
+from cbr_xai.images.sources import Pixels
 from cbr_xai.records import Counterfactual
 from cbr_xai.reports import sentences
 

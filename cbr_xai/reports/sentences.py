@@ -1,6 +1,5 @@
 """What a record says, in words that the terminal, the pages and the plot share."""
 
-import re
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, Decimal
 
@@ -10,11 +9,10 @@ from cbr_xai.reports.text import clean, count, exact, listing, number, percent, 
 NO_REASONS = "No feature holds this row away from the goal."
 REDACTED = "A part of this record was removed because it held an erased person's value."
 NO_ADVICE = "No option is on record."
-_NUMBER = re.compile(r"-?\d+\.?\d*(?:e[+-]\d+)?")
 
 
 def is_regression(record: Record) -> bool:
-    return record["attribution"]["scale"] == "model output"
+    return record["task"] == "regression"
 
 
 def is_image(record: Record) -> bool:
@@ -43,7 +41,7 @@ def title(record: Record) -> str:
 def score(record: Record, prediction: Prediction) -> str:
     """A score, rounded so that it stays on its side of the cut-off or of the goal's ends."""
     if is_regression(record):
-        return amount(prediction["score"], [float(end) for end in _NUMBER.findall(record["goal"])])
+        return amount(prediction["score"], [e for e in record["goal_range"] or () if e is not None])
     return class_score(prediction["score"])
 
 

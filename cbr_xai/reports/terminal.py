@@ -7,7 +7,6 @@ from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from cbr_xai.explanation import Explanation
 from cbr_xai.records import Record
 from cbr_xai.reports import sentences
 from cbr_xai.reports.text import Plain, clean, listing, shorten, signed
@@ -17,17 +16,17 @@ _BAR = 10
 _ADVICE_LINES = 7  # up to this many changes each get a line of their own
 
 
-def show_explanation(explanation: Explanation, console: Console) -> None:
+def show_explanation(record: Record, console: Console) -> None:
     """Print the outcome, its reasons, what to change, and how far to trust all that."""
-    blocks = _blocks(explanation.record, "#" if console.options.ascii_only else "■")
+    blocks = _blocks(record, "#" if console.options.ascii_only else "■")
     console.print(Group(*blocks), width=min(console.width, _WIDTH))
 
 
-def explanation_text(explanation: Explanation) -> str:
+def explanation_text(record: Record) -> str:
     """The same screen without colour."""
     screen = io.StringIO()
     console = Console(file=screen, width=88, color_system=None, force_jupyter=False)
-    show_explanation(explanation, console)
+    show_explanation(record, console)
     return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
 
 

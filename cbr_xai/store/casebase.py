@@ -15,7 +15,7 @@ from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import erasure, ledger, reading, tables, verification
 from cbr_xai.store.database import Database, table_pages
-from cbr_xai.store.entries import Erasure, Place, Retention, Snapshot, Verification
+from cbr_xai.store.entries import Erasure, IndexEntry, Retention, Snapshot, Verification
 from cbr_xai.store.location import Location
 from cbr_xai.store.writing import Writer
 
@@ -82,7 +82,7 @@ class CaseBase(reading.Reader):
         spec: Json,
         references: Sequence[ReferenceRow],
         payload: Json,
-        cases: Mapping[int, Place],
+        cases: Mapping[int, IndexEntry],
         blobs: Mapping[str, bytes] = _NONE,
     ) -> None:
         """Register the problem after ``since.problem`` with its cases, in one transaction.
@@ -95,9 +95,7 @@ class CaseBase(reading.Reader):
             number = writer.register(spec, references, blobs)
             writer.log("update", payload, None, cases, (), number)
 
-    def retain(
-        self, items: Sequence[Retention], problem_must_be_current: bool = True
-    ) -> list[Record]:
+    def retain(self, items: Sequence[Retention]) -> list[Record]:
         """Keep all the records or none. For a question already answered, return that answer.
 
         Raises StaleError if something was erased after a new record's ``state``.
@@ -105,14 +103,14 @@ class CaseBase(reading.Reader):
         if not items:
             return []
         with self._writer() as writer:
-            return writer.retain(items, problem_must_be_current)
+            return writer.retain(items)
 
     def log(
         self,
         kind: str,
         payload: Json,
         record: int | None = None,
-        add: Mapping[int, Place] = _NONE,
+        add: Mapping[int, IndexEntry] = _NONE,
         remove: Sequence[int] = (),
         problem: int | None = None,
     ) -> int:

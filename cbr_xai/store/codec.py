@@ -8,7 +8,7 @@ from typing import Any, cast
 from sqlalchemy import Table
 
 from cbr_xai.errors import CaseBaseError, InputError
-from cbr_xai.records import Json, Record
+from cbr_xai.records import Json, Record, older
 from cbr_xai.store import tables
 from cbr_xai.store.entries import Retention
 
@@ -103,6 +103,7 @@ def join(
             record["redacted"] = True
         record[name] = found[role]
     record["semifactual"] = next(iter(record["semifactual"]), None)
+    older.complete(record)
     return cast(Record, record)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.resources import files
 from typing import Any, TypeVar
 
@@ -12,20 +12,25 @@ from sqlalchemy.exc import DBAPIError
 from cbr_xai.errors import CaseBaseError
 from cbr_xai.store.backends import Postgres, Sqlite
 from cbr_xai.store.location import Location, is_url, resolve
-from cbr_xai.store.tables import REVISION, VERSION_TABLE, blobs, metadata
+from cbr_xai.store.tables import REVISION, REVISIONS, VERSION_TABLE, blobs, metadata
 
 T = TypeVar("T")
 PAGE = 500
 _MIGRATING = threading.Lock()  # Alembic keeps its context in globals
 
 _DAMAGED = "is damaged", "Restore it from a backup."
+_READ_ONLY = "is read-only", "Work on a writable copy, or as a user who may write."
 _DIAGNOSES = {  # by the start of SQLite's error name or PostgreSQL's SQLSTATE
     ("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX00"): _DAMAGED,
     ("SQLITE_FULL", "53100"): ("is on a full disk", "Free some space and try again."),
     ("SQLITE_IOERR",): ("cannot be read or written", "Check the disk and its free space."),
     ("SQLITE_BUSY", "55P03"): ("is busy", "Try again when the other writer is done."),
-    ("SQLITE_READONLY", "25006"): ("is read-only", "Work on a writable copy."),
+    ("SQLITE_READONLY", "25006", "42501"): _READ_ONLY,
 }
+
+
+class ReadOnlyError(CaseBaseError):
+    """This user may read the case base, and not write to it."""
 
 
 class Database:
@@ -61,7 +66,7 @@ class Database:
             return connection.execute(query, values).all()
 
     def check(self) -> None:
-        """Raise unless this is a case base of the version that this code reads."""
+        """Raise unless this is a case base that this code reads. An older one is upgraded."""
         names = self._table_names()
         if not names:
             raise CaseBaseError(
@@ -72,7 +77,7 @@ class Database:
             raise CaseBaseError(f"{self.location} holds a database that is not a case base.")
         with self.connect() as connection:
             found = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-        if found not in (REVISION, None):
+        if found not in (*REVISIONS, None):
             raise CaseBaseError(
                 f"The case base at {self.location} has a newer schema ({found!r}) than this "
                 f"cbr-xai reads ({REVISION!r}). Update the cbr-xai package."
@@ -81,6 +86,13 @@ class Database:
             raise self.damaged("its schema version is missing")
         if missing := sorted(metadata.tables.keys() - names):
             raise self.damaged(f"the table {missing[0]} is missing")
+        if found != REVISION:
+            self._upgrade()
+
+    def _upgrade(self) -> None:
+        """All or nothing, under the write lock. One that may only be read stays as it is."""
+        with suppress(ReadOnlyError), self.writing() as connection:
+            _migrate(connection)
 
     def ensure_absent(self) -> None:
         self._refuse(self._table_names())
@@ -88,19 +100,12 @@ class Database:
     @contextmanager
     def creating(self) -> Iterator[Connection]:
         """Make and fill the tables in one transaction. A database without any counts as absent."""
-        from alembic.command import upgrade
-        from alembic.config import Config
-
         self.ensure_absent()
         with self._plain_errors():
             self.backend.prepare()
         with self.writing() as connection:
             self._refuse(inspect(connection).get_table_names())
-            config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-            scripts = str(files("cbr_xai.migrations"))
-            config.set_main_option("script_location", scripts.replace("%", "%%"))
-            with _MIGRATING:
-                upgrade(config, "head")
+            _migrate(connection)
             yield connection
 
     def damaged(self, detail: str) -> CaseBaseError:
@@ -135,7 +140,20 @@ class Database:
             raise self._error(state, remedy, str(cause).partition("\n")[0]) from error
 
     def _error(self, state: str, remedy: str, detail: str) -> CaseBaseError:
-        return CaseBaseError(f"The case base at {self.location} {state} ({detail}). {remedy}")
+        kind = ReadOnlyError if (state, remedy) == _READ_ONLY else CaseBaseError
+        return kind(f"The case base at {self.location} {state} ({detail}). {remedy}")
+
+
+def _migrate(connection: Connection) -> None:
+    """Alembic reads the version again, so one who waited for the lock finds nothing to do."""
+    from alembic.command import upgrade
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    scripts = str(files("cbr_xai.migrations"))
+    config.set_main_option("script_location", scripts.replace("%", "%%"))
+    with _MIGRATING:
+        upgrade(config, "head")
 
 
 def pages(

@@ -44,7 +44,7 @@ class ProblemEntry:
 
 
 @dataclass(frozen=True)
-class Place:
+class IndexEntry:
     """Where a retrievable record lies. Only cases of one problem and group are compared."""
 
     group: str
@@ -57,13 +57,13 @@ class Retention:
 
     record: Record
     key: str
-    case: Place | None = None
+    case: IndexEntry | None = None
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     log_repeat: bool = True
 
 
 @dataclass(frozen=True)
-class Lesson:
+class StoredCase:
     """What a later question can learn from a record."""
 
     id: int

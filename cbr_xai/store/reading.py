@@ -7,10 +7,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
 from cbr_xai.errors import InputError
-from cbr_xai.records import Json, Record, ReferenceRow
+from cbr_xai.records import Json, Record, ReferenceRow, older
+from cbr_xai.records.spec import Spec
 from cbr_xai.store import codec, ledger, tables
 from cbr_xai.store.database import Database, chunks, pages
-from cbr_xai.store.entries import Answer, Event, Filter, Lesson, ProblemEntry, Snapshot
+from cbr_xai.store.entries import Answer, Event, Filter, ProblemEntry, Snapshot, StoredCase
 from cbr_xai.store.tables import attributions, counterfactuals, instances, predictions
 
 EVERYTHING = Filter()
@@ -31,7 +32,7 @@ _PARTS = (
     .where(counterfactuals.c.record.in_(_AMONG))
     .order_by(counterfactuals.c.id)
 )
-_LESSONS = select(*instances.c["record", "instance"], attributions.c.body).where(
+_CASES = select(*instances.c["record", "instance"], attributions.c.body).where(
     instances.c.record.in_(_AMONG), attributions.c.record == instances.c.record
 )
 _OPTIONS = _PARTS.where(counterfactuals.c.role == "option")
@@ -125,6 +126,13 @@ class Reader:
         rows = self._database.fetch(select(tables.problems).order_by(tables.problems.c.problem))
         return [ProblemEntry(row.problem, row.created, codec.loads(row.spec)) for row in rows]
 
+    def spec(self, problem: int) -> Spec:
+        return Spec.from_json(self.problem(problem))
+
+    def specs(self) -> dict[int, Spec]:
+        """Every problem's spec by its number, oldest first."""
+        return {entry.id: Spec.from_json(entry.spec) for entry in self.problems()}
+
     def references(self, problem: int) -> list[ReferenceRow]:
         """In the order registered. Erasure leaves gaps in their ids."""
         column = tables.reference_rows.c
@@ -153,14 +161,15 @@ class Reader:
         with self._database.reading() as connection:
             return load(connection, ids)
 
-    def lessons(self, ids: Iterable[int]) -> dict[int, Lesson]:
+    def cases(self, ids: Iterable[int]) -> dict[int, StoredCase]:
         """The parts of records that retrieval needs; reading them whole takes twice as long."""
-        found: dict[int, Lesson] = {}
+        found: dict[int, StoredCase] = {}
         with self._database.reading() as connection:
             for among in chunks(list(ids)):
-                for number, *texts in connection.execute(_LESSONS, {"among": among}):
+                for number, *texts in connection.execute(_CASES, {"among": among}):
                     instance, attribution = map(codec.loads, texts)
-                    found[number] = Lesson(number, instance, attribution, [])
+                    older.complete_attribution(attribution)
+                    found[number] = StoredCase(number, instance, attribution, [])
                 for number, _, body in connection.execute(_OPTIONS, {"among": among}):
                     found[number].options.append(codec.loads(body))
         return found

@@ -17,7 +17,8 @@ from sqlalchemy import (
     Text,
 )
 
-REVISION = "0001"
+REVISIONS = ("0001", "0002")  # that this code reads, oldest first
+REVISION = REVISIONS[-1]
 VERSION_TABLE = "casebase_version"
 
 metadata = MetaData()
@@ -71,6 +72,7 @@ instances = _listed(
     _column("blobs", Text),
     _column("instance", Text),
     _column("body", Text),
+    Index("ix_instances_created", "created"),
 )
 predictions = _listed(
     "predictions",

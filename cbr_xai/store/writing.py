@@ -9,7 +9,7 @@ from sqlalchemy import Row, bindparam, func, select
 from cbr_xai.errors import InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import codec, reading, tables
-from cbr_xai.store.entries import Place, Retention, Snapshot, StaleError, UpdatedError
+from cbr_xai.store.entries import IndexEntry, Retention, Snapshot, StaleError, UpdatedError
 from cbr_xai.store.ledger import Appender
 from cbr_xai.store.tables import memberships
 
@@ -50,7 +50,7 @@ class Writer:
         self._ledger.flush()
         return problem
 
-    def retain(self, items: Sequence[Retention], problem_must_be_current: bool) -> list[Record]:
+    def retain(self, items: Sequence[Retention]) -> list[Record]:
         found = reading.find(self._connection, (codec.storable(item.key) for item in items))
         known = {(key, a.subject): a.id for key, answers in found.items() for a in answers}
         records: dict[int, Record] = {}
@@ -58,7 +58,7 @@ class Writer:
         for item in items:
             question = item.key, item.record["subject"]
             if question not in known:
-                self._check_fresh(item.record, problem_must_be_current)
+                self._check_fresh(item.record)
                 record = self._add_record(item)
                 known[question] = record["id"]
                 records[record["id"]] = record
@@ -75,7 +75,7 @@ class Writer:
         kind: str,
         payload: Json,
         record: int | None,
-        add: Mapping[int, Place],
+        add: Mapping[int, IndexEntry],
         remove: Sequence[int],
         problem: int | None,
     ) -> int:
@@ -117,9 +117,9 @@ class Writer:
         if not 0 < problem <= self._ledger.head["last_problem"]:
             raise InputError(f"There is no problem {problem} in this case base.")
 
-    def _check_fresh(self, record: Record, problem_must_be_current: bool) -> None:
+    def _check_fresh(self, record: Record) -> None:
         self._check_problem(record["problem"])
-        if problem_must_be_current and record["problem"] != self._ledger.head["last_problem"]:
+        if record["problem"] != self._ledger.head["last_problem"]:
             raise UpdatedError
         if record["state"] < self._ledger.head["last_erasure"]:
             raise StaleError("Data was erased while this answer was computed. Ask again.")
@@ -142,7 +142,7 @@ class Writer:
             ((part["role"], part["body"]) for part in parts),
         )
 
-    def _join(self, record: int, problem: int, case: Place) -> None:
+    def _join(self, record: int, problem: int, case: IndexEntry) -> None:
         """A bad vector is refused here, since once stored it would break every later search."""
         group, vector = codec.storable(case.group), case.vector.astype("<f4")
         if vector.ndim != 1 or not vector.size or not all(map(math.isfinite, vector.tolist())):

@@ -5,18 +5,18 @@ import itertools
 import numpy as np
 import pytest
 
+from cbr_xai.attributions.paths import interpolation_paths, orders, permutation_paths
 from cbr_xai.attributions.shapley import shapley
-from cbr_xai.cycle import panel
-from cbr_xai.cycle.reasons import estimate
 from cbr_xai.errors import InputError
-from cbr_xai.problem.tasks import run
-from cbr_xai.problem.walk import glide, orders, walk
+from cbr_xai.methods import registry
+from cbr_xai.methods.registry import estimate
+from cbr_xai.models.tasks import run
 from tests.counterfactuals.asking import ask
 from tests.cycle.support import WEIGHTS, linear, table
 from tests.problems import make_problem
 
 HIGH, LOW = [1.5, 1.0, -1.2, 0.4, -1.0, 1.0], [-1.5, -1.0, 1.2, 0.8, 1.0, 1.0]
-EXPLAINERS = list(panel.EXPLAINERS)
+EXPLAINERS = list(registry.EXPLAINERS)
 SUMMING = ["shapley", "shap", "integrated-gradients", "grounded"]
 
 
@@ -35,7 +35,7 @@ def tangled(frame):
 
 
 def explain(query, name):
-    return run(estimate(query, name), query.problem.door)[0]
+    return run(estimate(query, name), query.problem.wrapper)[0]
 
 
 def compared(query, name, found):
@@ -82,19 +82,21 @@ def test_the_walk_equals_brute_force_and_shaps_exact_explainer():
     for order, step in itertools.product(every, range(4)):
         brute[order[step]] += (worth(order[: step + 1]) - worth(order[:step])) / len(every)
     starts = background.repeat(len(every), axis=0)
-    task = walk(starts, x, tangled(starts), np.tile(every, (len(background), 1)), query.goal.score)
-    assert run(task, query.problem.door).mean(axis=0) == pytest.approx(brute)
+    task = permutation_paths(
+        starts, x, tangled(starts), np.tile(every, (len(background), 1)), query.goal.score
+    )
+    assert run(task, query.problem.wrapper).mean(axis=0) == pytest.approx(brute)
     assert shap.ExactExplainer(tangled, background)(x[None]).values[0] == pytest.approx(brute)
     for walks, slack in ((1, 0.3), (200, 0.03)):
-        sampled = run(shapley(query, walks), query.problem.door)
+        sampled = run(shapley(query, walks), query.problem.wrapper)
         assert sampled.values == pytest.approx(brute, abs=slack)
 
 
-def test_a_glide_tends_to_the_integral_of_the_gradient():
+def test_an_interpolation_path_tends_to_the_integral_of_the_gradient():
     query = ask(make_problem(lambda f: f.x0**2 * f.x1, table(width=2)), [1.5, 2], desired=(-9, -8))
-    task = glide(query, np.zeros((2, 2)), np.zeros((2, 1)), 100, query.rng("test"))
+    task = interpolation_paths(query, np.zeros((2, 2)), np.zeros((2, 1)), 100, query.rng("test"))
     # Along t·x, the two partial derivatives integrate to 2/3 and 1/3 of x0²·x1.
-    assert run(task, query.problem.door).mean(axis=0) == pytest.approx([3.0, 1.5], abs=0.01)
+    assert run(task, query.problem.wrapper).mean(axis=0) == pytest.approx([3.0, 1.5], abs=0.01)
 
 
 def test_orders_come_in_reversed_pairs():

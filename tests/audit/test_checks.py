@@ -13,9 +13,9 @@ from cbr_xai import Audit, Engine
 from cbr_xai.audit.drift import ALPHA, compare
 from cbr_xai.audit.recourse import student, wilson
 from cbr_xai.errors import InputError
-from cbr_xai.problem.schema import Schema
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Retention
+from cbr_xai.tables.schema import Schema
 from tests.problems import fit, loans
 
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from cbr_xai import Engine, Policy
-from cbr_xai.problem.privacy import shared_range, veiled
-from cbr_xai.problem.schema import Schema
+from cbr_xai.policy.privacy import privacy_rounded, shared_range
+from cbr_xai.tables.schema import Schema
 
 JOBS = ["clerk", "driver", "lighthouse keeper"]
 
@@ -29,7 +29,7 @@ def test_known_answers():
     x = schema.rows[0]
     rows = np.array([schema.rows[1], [53_212, np.nan, 1001, 1]])
     expected = [[53_300, 0.256, 1001, 0], rows[1]]
-    np.testing.assert_array_equal(veiled(schema, x, rows, schema.held), expected)
+    np.testing.assert_array_equal(privacy_rounded(schema, x, rows, schema.held), expected)
 
 
 @pytest.mark.parametrize("generators", [["unlike"], ["nice", "smyth-keane"], ["search"]])

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cbr_xai.models.tasks import run
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import run
 from tests.problems import make_problem
 
 GOLDEN = json.loads((Path(__file__).parent / "golden.json").read_text())
@@ -59,5 +59,5 @@ def assert_sound(query, rows):
     assert rows.shape[1:] == query.x.shape
     if len(rows):
         assert len(np.unique(np.nan_to_num(rows, nan=-1e9), axis=0)) == len(rows)
-        assert query.goal.reached(query.problem.door(rows)).all()
+        assert query.goal.reached(query.problem.wrapper(rows)).all()
         assert query.limits.broken(rows) == {}

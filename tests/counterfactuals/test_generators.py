@@ -19,7 +19,7 @@ from cbr_xai.counterfactuals.shortlist import nothing
 from cbr_xai.counterfactuals.unlike import unlike_neighbours
 from cbr_xai.counterfactuals.wachter import wachter
 from cbr_xai.errors import ModelError
-from cbr_xai.problem.policy import Policy
+from cbr_xai.policy.policy import Policy
 from tests.counterfactuals.asking import Logistic, answer, ask, assert_sound, linear
 from tests.problems import fit, loans, make_problem
 

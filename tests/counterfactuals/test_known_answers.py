@@ -16,7 +16,7 @@ from cbr_xai.counterfactuals.nice import (
 from cbr_xai.counterfactuals.unlike import unlike_neighbours
 from cbr_xai.counterfactuals.wachter import wachter
 from cbr_xai.errors import InputError
-from cbr_xai.problem.policy import Policy
+from cbr_xai.policy.policy import Policy
 from tests.counterfactuals.asking import GOLDEN, answer, ask, linear
 
 MODELS = {"nice": ([0.1, 1.0, 0.6], -5.5), "nice_2": ([0.2, 0.6, 0.6], -4.2)}

@@ -1,18 +1,20 @@
 """Small problems with known answers, and the cycle without a store."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from cbr_xai import Engine
-from cbr_xai.cycle.answer import predict
-from cbr_xai.cycle.case import case_from
-from cbr_xai.cycle.draft import Job
-from cbr_xai.cycle.register import new_problem
-from cbr_xai.cycle.solve import solve
+from cbr_xai.cases.case import case_from
+from cbr_xai.cycle.job import Job, predicted
+from cbr_xai.cycle.reuse import reuse
+from cbr_xai.cycle.revise import revise
+from cbr_xai.maintenance.register import new_problem
+from cbr_xai.policy.policy import Policy
 from cbr_xai.problem.define import Choices
-from cbr_xai.problem.policy import Policy
 from cbr_xai.problem.settings import Settings
-from cbr_xai.store.entries import Lesson
+from cbr_xai.store.entries import StoredCase
 from tests.counterfactuals.asking import Logistic
 
 WEIGHTS = np.array([1.0, 0.8, -0.6, 0.45, 0.3, 0.0])
@@ -54,21 +56,22 @@ def engine_of(folder, model=None, count=16, **options):
 
 def case_of(problem, record):
     parts = (record[key] for key in ("id", "instance", "attribution", "counterfactuals"))
-    return case_from(problem, Lesson(*parts))
+    return case_from(problem, StoredCase(*parts))
 
 
 def answers(problem, rows, past=(), full=False, desired=None, **settings):
     """Records for the rows; each has the ``past`` records of its outcome as its cases."""
     question = {"desired": desired, "full": full, "settings": settings}
-    jobs = [Job(problem.schema.parse(row), question) for row in rows]
-    predict(problem, jobs)
+    jobs = predicted(problem, [Job(problem.schema.parse(row), question) for row in rows])
     cases = [(record["prediction"]["outcome"], case_of(problem, record)) for record in past]
-    for job in jobs:
+    for place, job in enumerate(jobs):
         own, x = problem.decision.prediction(job.output), problem.schema.encode([job.instance])
         like = [case for outcome, case in cases if outcome == own["outcome"]]
         near = sorted((problem.schema.distance(x[0], c.x[None])[0], n) for n, c in enumerate(like))
-        job.cases, job.distances = [like[n] for _, n in near[:12]], [d for d, _ in near[:12]]
-    return solve(problem, jobs)
+        jobs[place] = replace(
+            job, cases=[like[n] for _, n in near[:12]], distances=[d for d, _ in near[:12]]
+        )
+    return revise(problem, reuse(problem, jobs))
 
 
 def ran(record):

@@ -1,5 +1,6 @@
 """The counterfactuals, and when the search widens."""
 
+from dataclasses import replace
 from itertools import combinations, permutations
 
 import numpy as np
@@ -10,7 +11,10 @@ from hypothesis import strategies as st
 
 from cbr_xai import Policy
 from cbr_xai.consensus import ensemble
-from cbr_xai.cycle import advice, panel, revise
+from cbr_xai.cycle import revise
+from cbr_xai.methods import registry
+from cbr_xai.reasons.parameters import REASONS
+from cbr_xai.search import advice
 from tests.counterfactuals.asking import Logistic
 from tests.cycle.support import (
     OURS,
@@ -58,7 +62,7 @@ def coarse():
     return problem, answers(problem, problem.schema.decode(problem.rows[:16]).to_dict("records"))
 
 
-@pytest.mark.parametrize("name", [*panel.OWN_SEARCH, *panel.GENERATORS])
+@pytest.mark.parametrize("name", [*registry.OWN_SEARCH, *registry.GENERATORS])
 def test_every_generator_works_alone(coarse, name):
     problem, past = coarse
     (record,) = answers(problem, [HIGH | {"x0": 0, "x3": 0}], past, generators=[name])
@@ -102,13 +106,13 @@ def test_the_pick_of_ensemble_mcf_is_polished(past, monkeypatch):
     }
     plugins = [Plugin(name, generate=lambda q, c=c: [c]) for name, c in offers.items()]
     row = dict.fromkeys(table(), 0.0) | {"x0": 0.5, "x2": -0.1, "x3": 0.1, "x4": 0.1}
-    problem, seeds, polish = problem_of(plugins=plugins, generators=list(offers)), [], revise.polish
+    problem, seeds, polish = problem_of(plugins=plugins, generators=list(offers)), [], advice.polish
 
     def spy(pool, grains, *rest):
         seeds.append([pool.methods[seed] for seed in grains])
         return polish(pool, grains, *rest)
 
-    monkeypatch.setattr(revise, "polish", spy)
+    monkeypatch.setattr(advice, "polish", spy)
     (record,) = answers(problem, [row], past)
     x, rows = (problem.schema.encode(r) for r in ([row], [row | c for c in offers.values()]))
     best = ensemble.ensemble_mcf(x[0], rows, problem.schema.span, names=list(offers))[0]
@@ -180,7 +184,7 @@ def test_too_few_cases_and_a_far_row_widen_and_teach(problem, past):
 def test_a_search_that_finds_nothing_widens(past):
     corner = Logistic(lambda f: np.where((f.x0 < -0.5) & (f.x1 < -0.5) & (f.x2 < -0.5), -4, 4))
     problem = problem_of(corner, generators=[])
-    problem.spec["panel"]["generators"] = ["search", "unlike"]  # named ones would run at once
+    problem.spec.panel["generators"] = ["search", "unlike"]  # named ones would run at once
     (record,) = answers(problem, [HIGH], past)
     assert "The quick search found no advice." in record["widened"] and record["learned"]
     assert sets(record) == [{"x0", "x1", "x2"}]
@@ -202,7 +206,7 @@ def test_unsupported_advice_widens_and_is_flagged(problem, past):
 
 
 def test_unfaithful_reasons_bring_in_the_other_explainers(problem, past, monkeypatch):
-    monkeypatch.setattr(revise, "LEAST_FAITHFULNESS", 1.5)
+    monkeypatch.setattr(revise, "REASONS", replace(REASONS, least_faithfulness=1.5))
     (record,) = answers(problem, [HIGH], past)
     assert record["widened"] == ["The first reasons were not faithful."]
     assert set(ran(record)) == set(OURS) and record["learned"]

@@ -10,9 +10,9 @@ from cbr_xai import Engine, Policy
 from cbr_xai.attributions.estimate import Estimate
 from cbr_xai.attributions.occlusion import occlusion
 from cbr_xai.counterfactuals.unlike import unlike_neighbours
-from cbr_xai.cycle import guard, panel
 from cbr_xai.errors import InputError, ModelError
-from cbr_xai.problem.tasks import run
+from cbr_xai.methods import guard, registry
+from cbr_xai.models.tasks import run
 from cbr_xai.records import canonical
 from cbr_xai.testing import check_explainer
 from tests.cycle.support import (
@@ -207,8 +207,8 @@ def test_an_update_keeps_the_plugins_that_are_not_at_hand(tmp_path, change):
     Engine.create(tmp_path, linear(), table(), plugins=[mine], explainers=["mine", "lime"]).close()
     with Engine.open(tmp_path, linear(), plugins=[later]) as engine:
         engine.update(**change)
-        stored = engine._workspace.view().problem.spec["panel"]
-    assert stored == panel.default_panel([mine, later])
+        stored = engine._workspace.view().problem.spec.panel
+    assert stored == registry.default_panel([mine, later])
 
 
 PACKAGE = """
@@ -252,7 +252,7 @@ def test_installed_plugins_join_the_panel_and_are_missed_when_removed(tmp_path, 
             record = engine.explain(first, full=True).record
     del sys.modules["some_plugins"]
     assert [e["name"] for e in record["attribution"]["explainers"]] == [
-        *panel.EXPLAINERS,
+        *registry.EXPLAINERS,
         "packaged",
     ]
     assert ran(record)["packaged"]["weight"] > 0

@@ -1,6 +1,7 @@
 """Which explainers run, and how they are joined."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from cbr_xai.attributions.occlusion import occlusion
 from cbr_xai.consensus.alignment import alignment_weights
-from cbr_xai.cycle.case import DISTRUSTED
-from cbr_xai.cycle.select import ROW_FLOOR, Experience
+from cbr_xai.models.tasks import run
 from cbr_xai.problem.query import Query
-from cbr_xai.problem.tasks import run
+from cbr_xai.reasons.parameters import REASONS
+from cbr_xai.reasons.selection import NeighbourStats
+from cbr_xai.records.codes import EXCLUSIONS
 from tests.cycle.support import (
     OURS,
     WEIGHTS,
@@ -34,8 +36,8 @@ def vector(part):
     return np.array(list(part["values"].values()))
 
 
-def experience(problem, records):
-    return Experience(tuple(OURS), [case_of(problem, record) for record in records], 6)
+def stats(problem, records):
+    return NeighbourStats(tuple(OURS), [case_of(problem, record) for record in records], 6)
 
 
 @pytest.mark.parametrize("width", [2, 3, 6, 15])
@@ -61,7 +63,7 @@ def test_explainers_that_guess_gain_no_weight_and_are_never_chosen(width, steppe
 def test_a_guesser_that_no_case_has_met_gains_no_weight_either(past, settings):
     names = [plugin.name for plugin in impostors()]
     problem = problem_of(plugins=impostors(), explainers=OURS + names)
-    problem.spec["far"] = 0.0  # every answer widens
+    problem.spec = replace(problem.spec, far=0.0)  # every answer widens
     for record in answers(problem, people(30, seed=2), past, **settings):
         assert [ran(record)[name]["weight"] for name in names] == [0] * len(names)
 
@@ -108,7 +110,7 @@ def test_an_unfaithful_explainer_is_shown_but_left_out_and_contests_the_reasons(
     problem = problem_of(plugins=[plugin], explainers=[*OURS, plugin.name])
     for record in answers(problem, ROWS, full=True):
         kept = [result["faithfulness"] for result in ran(record).values() if result["weight"]]
-        assert min(kept) >= ROW_FLOOR * max(kept) > ran(record)[plugin.name]["faithfulness"]
+        assert min(kept) >= REASONS.row_floor * max(kept) > ran(record)[plugin.name]["faithfulness"]
         assert record["reasons"][0]["status"] == "contested"
         assert plugin.name in record["reasons"][0]["contested_by"]
 
@@ -135,13 +137,13 @@ def test_the_neighbours_choose_for_support_but_never_below_the_floor(problem, pa
                 result["values"] = {n: 1.0 if n in named else rest for n in result["values"]}
                 result["faithfulness"] = faithfulness if name == "pdp" else 1.0
                 result.pop("left_out", None)
-        known = experience(problem, records)
+        known = stats(problem, records)
         return known.choose(Query(problem, past[0]["instance"]), np.empty((0, 6)), [])[0], known
 
     assert chosen(1.0)[0] == ["lime", "pdp"]
     names, known = chosen(0.5)
     assert "lime" in names and "pdp" not in names
-    assert known.passed_over(OURS.index("pdp")) == DISTRUSTED
+    assert known.passed_over(OURS.index("pdp")) == EXCLUSIONS["distrusted"]
 
 
 def test_each_cause_of_skipping_is_named(problem, past):
@@ -160,7 +162,7 @@ def test_an_explainer_is_judged_only_where_it_ran(problem, past):
     without = deepcopy(past[4:])
     for record in without:
         record["attribution"]["explainers"].remove(ran(record)["lime"])
-    few, many = experience(problem, past[:4]), experience(problem, past[:4] + without)
+    few, many = stats(problem, past[:4]), stats(problem, past[:4] + without)
     lime = OURS.index("lime")
     assert many.usable[lime]
     assert many.faithfulness[lime] == pytest.approx(few.faithfulness[lime])
@@ -169,13 +171,13 @@ def test_an_explainer_is_judged_only_where_it_ran(problem, past):
 
 def test_early_choices_do_not_lock_in(problem, past):
     winners = answers(problem, people(12), full=True, aggregation="max")
-    assert experience(problem, winners).usable[:5].all()
+    assert stats(problem, winners).usable[:5].all()
     slandered = deepcopy(past)
     for record in slandered:
-        ran(record)["lime"].update(weight=0, left_out="its values ignore the row")
+        ran(record)["lime"].update(weight=0, excluded="constant")
     later = answers(problem, ROWS, slandered, full=True)
     assert not any(ran(record)["lime"]["weight"] for record in later)
-    assert experience(problem, later).usable[OURS.index("lime")]
+    assert stats(problem, later).usable[OURS.index("lime")]
 
 
 @pytest.mark.parametrize(("desired", "direction"), [((None, -2), 1), ((2, None), -1)])

@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from cbr_xai import Engine
 from cbr_xai.errors import InputError, RowError
 from cbr_xai.problem.decision import Decision
-from cbr_xai.problem.tables.spellings import Spellings
+from cbr_xai.tables.spellings import Spellings
 
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame(

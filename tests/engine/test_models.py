@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from cbr_xai import Engine
-from cbr_xai.cycle.parcel import Parcel
 from cbr_xai.errors import ChangedModelError, ModelError
+from cbr_xai.workers.payload import Payload
 from tests.engine.lending import QUICK, applicants, check_advice, create, lender, two_classes
 from tests.problems import fit
 
@@ -117,7 +117,7 @@ def test_a_model_gives_advice_that_it_confirms(name, tmp_path):
             for answer in engine.explain_many(table[:3]):
                 check_advice(answer, predict, table)
             problem = engine._workspace.view().problem
-            assert Parcel(problem).problem.model is not problem.model
+            assert Payload(max, problem).problem.model is not problem.model
 
 
 REOPEN = """

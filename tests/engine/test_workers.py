@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from cbr_xai import Engine
-from cbr_xai.cycle import cluster, processes
-from cbr_xai.cycle.workers import Workers
 from cbr_xai.errors import ChangedModelError, ClusterError, InputError, ModelError
+from cbr_xai.workers import cluster, local
+from cbr_xai.workers.dispatch import Workers
 from tests.engine.lending import applicants, create, lender, stored, until
 
 ROOT = Path(__file__).parents[2]
@@ -115,11 +115,11 @@ def test_chunks_are_read_in_the_calling_thread_a_bounded_way_ahead(tmp_path):
             yield []
 
     with create(tmp_path) as engine:
-        results = Workers(2).solve(engine._workspace.view().problem, endless())
+        results = Workers(2).map(max, engine._workspace.view().problem, endless())
         assert not readers
         assert [next(results) for _ in range(20)] == [[]] * 20
     assert set(readers) == {threading.current_thread()}
-    assert len(readers) <= 20 + 2 * processes.AHEAD
+    assert len(readers) <= 20 + 2 * local.AHEAD
 
 
 def test_a_small_batch_starts_no_process_and_an_abandoned_one_leaves_none(tmp_path):

@@ -8,10 +8,11 @@ import pytest
 
 from cbr_xai import Engine, Policy
 from cbr_xai.attributions.occlusion import occlusion
-from cbr_xai.cycle.answer import predict
-from cbr_xai.cycle.draft import Job
-from cbr_xai.cycle.parcel import Parcel
+from cbr_xai.cycle.job import Job, predicted
+from cbr_xai.cycle.reuse import reuse
+from cbr_xai.cycle.revise import revise
 from cbr_xai.errors import ChangedModelError, InputError
+from cbr_xai.workers.payload import Payload
 from tests.cycle.support import Plugin
 from tests.images.planted import LABELS, REGIONS, brightness, by_mouth, faces, save, shares
 
@@ -142,9 +143,10 @@ def test_workers_are_sent_the_images_they_need(create):
     engine, image = create(), faces(1, seed=11)[0]
     answer = engine.explain(image, full=True).record
     problem = engine._workspace.problem(1)
-    problem.model, jobs = by_mouth, [Job(answer["instance"], answer["question"])]
-    predict(problem, jobs)
-    (there,) = pickle.loads(pickle.dumps(Parcel(problem))).solve(pickle.loads(pickle.dumps(jobs)))
+    problem.use(by_mouth)
+    jobs = predicted(problem, [Job(answer["instance"], answer["question"])])
+    payload = Payload(lambda problem, jobs: revise(problem, reuse(problem, jobs)), problem)
+    (there,) = pickle.loads(pickle.dumps(payload)).solve(pickle.loads(pickle.dumps(jobs)))
     assert there["attribution"] == answer["attribution"]
     assert there["counterfactuals"] == answer["counterfactuals"]
 
@@ -180,8 +182,8 @@ def test_a_region_is_moved_to_where_each_image_has_it(create):
 def test_an_update_keeps_the_plugins_that_are_not_at_hand(tmp_path):
     plugin, images = Plugin("mine", attribute=occlusion), list(faces(12, 0))
     with Engine.create(tmp_path, by_mouth, images, plugins=[plugin]) as engine:
-        before = engine._workspace.view().problem.spec["panel"]
+        before = engine._workspace.view().problem.spec.panel
     with Engine.open(tmp_path, by_mouth) as engine:
         engine.update(options=1)
-        assert engine._workspace.view().problem.spec["panel"] == before
+        assert engine._workspace.view().problem.spec.panel == before
     assert "mine" in before["explainers"]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cbr_xai.cycle.survey import survey
 from cbr_xai.importance.fd_tree import disagreement, fd_tree
 from cbr_xai.importance.grid import Grid, coarsen
+from cbr_xai.importance.overall import global_importance
 from cbr_xai.importance.permutation import permutation
 from cbr_xai.importance.shapley import shapley
 from tests.problems import make_problem
@@ -20,9 +20,11 @@ def test_the_reference_implementations_example():
     given, wanted = EXAMPLE["input"], EXAMPLE["output"]
     frame = pd.DataFrame(given["X"], columns=["x0", "x1", "x2"])
     problem = make_problem(lambda f: (2 * f.x0 - 1) * f.x1 + 0.5 * f.x2, frame)
-    scores = {method: list(own.values()) for method, own in survey(problem)["scores"].items()}
+    scores = {
+        method: list(own.values()) for method, own in global_importance(problem)["scores"].items()
+    }
     assert scores == {m: pytest.approx(wanted[m.upper()], abs=1e-6) for m in ("pdp", "pfi", "shap")}
-    grid = Grid.measure(problem.door, problem.rows)
+    grid = Grid.measure(problem.wrapper, problem.rows)
     assert grid.variance == pytest.approx(wanted["var_h"])
     gaps = disagreement(np.array(list(scores.values())), grid.variance)
     assert gaps.mean() == pytest.approx(100 * wanted["l2_disagreement_unscaled"] / wanted["var_h"])
@@ -41,7 +43,7 @@ def tangled():
     rows = np.random.default_rng(0).integers(-1, 3, size=(200, 4))
     frame = pd.DataFrame(rows, columns=list("abcd"))
     problem = make_problem(lambda f: 1.0 * f.a * f.b * f.c + 2 * f.a, frame)
-    return Grid.measure(problem.door, problem.rows)
+    return Grid.measure(problem.wrapper, problem.rows)
 
 
 def test_sampled_shapley_importance_is_close_to_the_exact_one(tangled):

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cbr_xai.consensus import kemeny
-from cbr_xai.consensus.camps import divide, refine
 from cbr_xai.consensus.panel import judge, stored_panel
+from cbr_xai.consensus.ranks import kemeny
+from cbr_xai.consensus.ranks.clusters import divide, refine
 from cbr_xai.errors import InputError
 
 GOLDEN = json.loads(Path(__file__).with_name("golden.json").read_text())

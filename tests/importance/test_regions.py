@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cbr_xai.cycle.survey import survey, with_regions
 from cbr_xai.errors import InputError
+from cbr_xai.importance.overall import global_importance, with_regions
 from cbr_xai.problem.conditions import meets, rule
 from cbr_xai.problem.problem import Problem
+from cbr_xai.records.spec import Spec
 from tests.problems import make_problem
 
 
@@ -19,7 +20,7 @@ def switched(switch, values):
 
 
 def in_use(problem, result):
-    spec = json.loads(json.dumps(with_regions(problem, result)))
+    spec = Spec.from_json(json.loads(json.dumps(with_regions(problem, result).to_json())))
     return Problem(2, spec, problem.references, problem.model)
 
 
@@ -39,7 +40,7 @@ DAYS = pd.to_datetime(["2024-01-01", "2024-01-03", "2024-01-05"])
 )
 def test_the_tree_finds_the_switch_and_rows_get_their_own_regions_references(values, switch, rules):
     problem = switched(switch, values)
-    result = survey(problem, regions=True, seeds=1)
+    result = global_importance(problem, regions=True, seeds=1)
     regions = result["regions"]
     assert sorted(regions["rules"]) == rules
     assert regions["disagreement_before"] > 1
@@ -56,20 +57,20 @@ def test_the_tree_finds_the_switch_and_rows_get_their_own_regions_references(val
 
 def test_an_unseen_category_goes_with_the_rest_and_regions_replace_earlier_ones():
     problem = switched(lambda s: s == "b", ["a", "b", "c"])
-    result = survey(problem, regions=True)
+    result = global_importance(problem, regions=True)
     regional = in_use(in_use(problem, result), result)
     (x,) = regional.schema.encode([{"s": "new", "x": 0.0}])
     assert regional.population(x).name == "s is not b"
-    assert [each["name"] for each in regional.spec["populations"]][2:] == ["all rows"]
+    assert [each["name"] for each in regional.spec.populations][2:] == ["all rows"]
     with pytest.raises(InputError, match="no regions"):
-        with_regions(problem, survey(problem))
+        with_regions(problem, global_importance(problem))
 
 
 def test_regions_keep_a_chosen_reference():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"s": rng.choice(["a", "b"], 300), "x": rng.normal(size=300)})
     problem = make_problem(lambda f: (f.s == "a") == (f.x > 0), frame, reference=True)
-    regional = in_use(problem, survey(problem, regions=True))
+    regional = in_use(problem, global_importance(problem, regions=True))
     population = regional.population(regional.rows[0])
     assert population.name.startswith("rows predicted True where ")
     assert (population.outputs[:, 1] == 1).all()

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
-from cbr_xai.cycle.survey import survey
+from cbr_xai.importance.overall import global_importance
 from cbr_xai.records import canonical
 from cbr_xai.reports.importance import importance_page, show_importance
 from tests.problems import make_problem
@@ -20,7 +20,7 @@ def stored(model, **options):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({NAME: rng.choice(["<b>", "c"], 200), "x": rng.normal(size=200)})
     frame[["y", "z"]] = rng.normal(size=(200, 2))
-    return json.loads(canonical(survey(make_problem(model, frame), **options)))
+    return json.loads(canonical(global_importance(make_problem(model, frame), **options)))
 
 
 def crossed(f):

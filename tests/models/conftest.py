@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.problem.decision import Decision
-from cbr_xai.problem.door import Door
-from cbr_xai.problem.models.adapt import adapt
-from cbr_xai.problem.schema import Schema
+from cbr_xai.tables.schema import Schema
 
 
 @pytest.fixture(scope="session")
@@ -33,16 +33,16 @@ def data():
 
 @pytest.fixture(scope="session")
 def ask():
-    """Adapt a model and put every row through the door; check that it re-adapts the same."""
+    """Adapt a model and put every row through the wrapper; check that it re-adapts the same."""
 
     def ask(model, frame, **naming):
         schema = Schema.from_frame(frame)
         predictor = adapt(model, schema.decode(schema.rows[:32]), **naming)
-        outputs = Door(predictor, schema)(schema.rows)
+        outputs = ModelWrapper(predictor, schema)(schema.rows)
         again = adapt(model, schema.decode(schema.rows[-2:]), labels=predictor.labels)
         assert repr(again.labels) == repr(predictor.labels)
         assert (again.scale, again.threshold) == (predictor.scale, predictor.threshold)
-        np.testing.assert_allclose(Door(again, schema)(schema.rows), outputs)
+        np.testing.assert_allclose(ModelWrapper(again, schema)(schema.rows), outputs)
         decision = Decision(predictor.labels, predictor.threshold)
         outcomes = [decision.prediction(output)["outcome"] for output in outputs]
         return SimpleNamespace(**vars(predictor), outputs=outputs, outcomes=outcomes)

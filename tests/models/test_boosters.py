@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from cbr_xai.errors import ModelError
-from cbr_xai.problem.models.adapt import adapt
-from cbr_xai.problem.models.inspect import hints
-from cbr_xai.problem.models.loading import load_named, load_stored
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.inspect import hints
+from cbr_xai.models.loading import load_named, load_stored
 
 LEVELS = {"town": ["Zug", "Aarau", "Bern"], "code": [10, 20, 30]}
 

@@ -16,9 +16,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from cbr_xai.errors import ModelError
-from cbr_xai.problem.hints import Hints
-from cbr_xai.problem.models.adapt import adapt
-from cbr_xai.problem.models.inspect import hints
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.inspect import hints
+from cbr_xai.tables.hints import Hints
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
 TOWNS = ["Aarau", "Bern", "Zug"]

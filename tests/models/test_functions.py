@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import ModelError
-from cbr_xai.problem.door import Door
-from cbr_xai.problem.models.adapt import adapt
-from cbr_xai.problem.models.checks import check_deterministic
-from cbr_xai.problem.schema import Schema
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.checks import check_deterministic
+from cbr_xai.models.wrapper import ModelWrapper
+from cbr_xai.tables.schema import Schema
 
 
 def chance(rows):
@@ -75,7 +75,7 @@ def test_bad_answers_are_named(data, ask, function, naming, message):
 
 def check(function, frame):
     schema = Schema.from_frame(frame)
-    check_deterministic(Door(adapt(function, frame[:4]), schema), schema.rows)
+    check_deterministic(ModelWrapper(adapt(function, frame[:4]), schema), schema.rows)
 
 
 def test_only_rounding_noise_is_tolerated(data):

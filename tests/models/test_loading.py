@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 from cbr_xai.errors import ModelError
-from cbr_xai.problem.models.loading import load_named, load_stored
+from cbr_xai.models.loading import load_named, load_stored
 
 
 class LeavesMarker:

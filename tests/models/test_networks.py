@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from cbr_xai.errors import ModelError
-from cbr_xai.problem.models.adapt import adapt
-from cbr_xai.problem.models.loading import load_named, load_stored
-from cbr_xai.problem.models.networks import torch_probabilities
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.loading import load_named, load_stored
+from cbr_xai.models.networks import torch_probabilities
 
 torch = pytest.importorskip("torch")
 nn = torch.nn

@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC, OneClassSVM
 
-from cbr_xai.problem.models.inspect import hints
-from cbr_xai.problem.models.loading import load_named
+from cbr_xai.models.inspect import hints
+from cbr_xai.models.loading import load_named
 
 runtime = pytest.importorskip("onnxruntime")
 skl2onnx = pytest.importorskip("skl2onnx")

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import InputError
-from cbr_xai.problem.limits import Rules
-from cbr_xai.problem.policy import Policy
-from cbr_xai.problem.schema import Schema
+from cbr_xai.policy.limits import Rules
+from cbr_xai.policy.policy import Policy
+from cbr_xai.tables.schema import Schema
 
 ORDER = {"school": ["none", "high", "college", "doctor"]}
 RISES = {"feature": "years", "rises_with": "age"}

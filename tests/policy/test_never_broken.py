@@ -7,9 +7,9 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cbr_xai.problem.limits import Rules
-from cbr_xai.problem.policy import Policy
-from cbr_xai.problem.schema import Schema
+from cbr_xai.policy.limits import Rules
+from cbr_xai.policy.policy import Policy
+from cbr_xai.tables.schema import Schema
 
 RANGES = {"a": (0, 20), "b": (-5, 12), "c": (-1.5, 9.7)}
 CATEGORIES = {"grade": ["low", "mid", "high", "top"], "colour": ["red", "green", "blue", "grey"]}

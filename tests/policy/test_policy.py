@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cbr_xai.errors import InputError
-from cbr_xai.problem.policy import Policy
+from cbr_xai.policy.policy import Policy
 
 TOML = """
 immutable = ["sex"]
@@ -126,5 +126,5 @@ def test_a_misspelt_keyword_gets_a_suggestion():
 
 
 def test_the_policy_loads_without_numpy():
-    code = "import sys, cbr_xai.problem.policy; sys.exit('numpy' in sys.modules)"
+    code = "import sys, cbr_xai.policy.policy; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -64,6 +64,11 @@ def record(features=APPLICANT, panel=3, **overrides):
         "instance": {name: value for name, (value, _) in features.items()},
         "prediction": {"outcome": "bad", "score": 0.71},
         "goal": "good",
+        "task": "classification",
+        "goal_range": None,
+        "run": "quick",
+        "widened_by": [],
+        "method": 1,
         "attribution": {
             "values": values,
             "scale": "probability",
@@ -111,6 +116,8 @@ def regression():
         features,
         prediction={"outcome": 184849.6, "score": 184849.6},
         goal="at least 210000",
+        goal_range=[210000, None],
+        task="regression",
         counterfactuals=[option({"area": 78.25}, 210000.4, 210000.4)],
         semifactual=option({"rooms": 4}, 195020.0, 195020.0),
     )

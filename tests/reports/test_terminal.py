@@ -6,12 +6,12 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from cbr_xai.reports.terminal import show_explanation
-from tests.reports.samples import SHAPES, explanation, option, record
+from tests.reports.samples import SHAPES, option, record
 
 
 def screen(made, width=80, encoding="utf-8"):
     file = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
-    show_explanation(explanation(made), Console(file=file, width=width, color_system=None))
+    show_explanation(made, Console(file=file, width=width, color_system=None))
     return file.buffer.getvalue().decode(encoding)
 
 

@@ -53,14 +53,14 @@ def test_a_probability_stays_above_any_cutoff_that_it_passed():
 @pytest.mark.parametrize(
     ("goal", "score", "words"),
     [
-        ("at least 120.5", 120.49996, "120.49996"),
-        ("at most -120.5", -120.50004, "-120.50004"),
-        ("between 1e-05 and 2e-05", 1.0000312e-5, "0.0000100003"),
-        ("at least 200", 120.49996, "120.5"),
+        ([120.5, None], 120.49996, "120.49996"),
+        ([None, -120.5], -120.50004, "-120.50004"),
+        ([1e-05, 2e-05], 1.0000312e-5, "0.0000100003"),
+        ([200, None], 120.49996, "120.5"),
     ],
 )
 def test_a_regression_stays_on_its_side_of_the_goal(goal, score, words):
-    assert sentences.score(SHAPES["regression"] | {"goal": goal}, {"score": score}) == words
+    assert sentences.score(SHAPES["regression"] | {"goal_range": goal}, {"score": score}) == words
 
 
 def test_small_words():
@@ -102,7 +102,8 @@ def test_an_axis_holds_zero_and_every_value():
 )
 def test_the_audit_list_rounds_as_the_explanation_does(outcome, score, scale):
     prediction = {"outcome": outcome, "score": score}
-    made = {"attribution": {"scale": scale}, "goal": "at least 30"}
+    task = "regression" if scale == "model output" else "classification"
+    made = {"task": task, "goal_range": [30, None]}
     line = {"id": 1, "created": "2026-01-01T00:00:00+00:00", "subject": None, "origin": "query"}
     _, row = list_lines(iter([line | prediction | {"options": 1, "support": None, "low": False}]))
     assert row.split()[-3:-1] == [

@@ -13,7 +13,7 @@ from cbr_xai.errors import CaseBaseError
 from cbr_xai.store import tables
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.database import Database
-from cbr_xai.store.entries import Place
+from cbr_xai.store.entries import IndexEntry
 from tests.sample_records import SPEC, make_reference, make_retention, make_vector
 
 PROCESSES = multiprocessing.get_context("forkserver")
@@ -78,7 +78,7 @@ def perform(location, operation):
         if operation == "retain":
             base.retain([make_retention(n, blobs={"image": b"pixels"}) for n in (0, 2, 3)])
         elif operation == "log":
-            base.log("feedback", {}, 1, add={2: Place("bad", make_vector())}, remove=[1])
+            base.log("feedback", {}, 1, add={2: IndexEntry("bad", make_vector())}, remove=[1])
         elif operation == "register":
             base.register(SPEC, [make_reference()], {"image": b"pixels"})
         else:

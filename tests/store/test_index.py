@@ -7,7 +7,7 @@ import pytest
 from cbr_xai.errors import InputError
 from cbr_xai.store import index
 from cbr_xai.store.casebase import CaseBase
-from cbr_xai.store.entries import Place
+from cbr_xai.store.entries import IndexEntry
 from tests.sample_records import SPEC, make_retention, make_vector
 
 QUERIES = np.array([make_vector(seed) for seed in range(900, 905)])
@@ -72,7 +72,7 @@ def test_every_past_state_can_be_searched_as_others_write(base, location):
             cases = cases | grow(other, range(20 * step, 20 * step + 20))
             history[other.snapshot().state] = cases
             gone, moved, regrouped = brute_force(cases, QUERIES, 3)[step]
-            add = {moved: Place("bad", QUERIES[4]), regrouped: Place("good", QUERIES[0])}
+            add = {moved: IndexEntry("bad", QUERIES[4]), regrouped: IndexEntry("good", QUERIES[0])}
             state = other.log("prune", {}, add=add, remove=[gone])
             cases = {n: v for n, v in cases.items() if n not in (gone, regrouped)}
             history[state] = cases = cases | {moved: QUERIES[4]}
@@ -92,7 +92,7 @@ def test_bad_queries_are_refused(base):
         with pytest.raises(InputError):
             base.nearest(1, "bad", queries, 1, 4)
     with pytest.raises(InputError, match="8 numbers"):
-        base.retain([replace(make_retention(9), case=Place("bad", np.zeros(3)))])
+        base.retain([replace(make_retention(9), case=IndexEntry("bad", np.zeros(3)))])
 
 
 @pytest.fixture

@@ -108,15 +108,15 @@ def test_a_newer_schema_is_refused_and_not_modified(location, folder):
 
 
 def test_the_tables_match_the_migrations(base, location):
-    assert SCRIPTS.get_current_head() == tables.REVISION
+    assert tuple(s.revision for s in SCRIPTS.walk_revisions()) == tables.REVISIONS[::-1]
     with closing(Database(location)) as database, database.connect() as connection:
         options = {"version_table": tables.VERSION_TABLE}
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, tables.metadata) == []
 
 
-@pytest.mark.parametrize("revision", [script.revision for script in SCRIPTS.walk_revisions()])
-def test_a_case_base_of_every_revision_still_verifies_and_grows(folder, revision):
+@pytest.mark.parametrize("revision", tables.REVISIONS[:-1])
+def test_a_case_base_of_every_earlier_revision_still_verifies_and_grows(folder, revision):
     dump = (Path(__file__).parent / f"revision_{revision}.sql").read_text()
     checkpoint = dump.splitlines()[0].split()[-1]
     folder.mkdir()

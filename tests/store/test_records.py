@@ -7,7 +7,7 @@ import pytest
 
 from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.store import tables
-from cbr_xai.store.entries import Answer, Filter, Place, Snapshot, StaleError
+from cbr_xai.store.entries import Answer, Filter, IndexEntry, Snapshot, StaleError
 from tests.sample_records import SPEC, make_record, make_reference, make_retention, make_vector
 from tests.store.support import sql
 
@@ -53,8 +53,8 @@ def test_what_cannot_come_back_is_refused_with_its_whole_batch(base):
         make_retention(subject="a\0b"),
         make_retention(subject="\ud800"),
         make_retention(problem=7),
-        replace(make_retention(), case=Place("bad", np.full(8, np.nan))),
-        replace(make_retention(), case=Place("bad", np.zeros(9))),
+        replace(make_retention(), case=IndexEntry("bad", np.full(8, np.nan))),
+        replace(make_retention(), case=IndexEntry("bad", np.zeros(9))),
     ]:
         with pytest.raises(InputError):
             base.retain([good, bad])
@@ -76,7 +76,7 @@ def test_an_answer_for_an_earlier_problem_is_refused(base):
     assert base.register({"b": 1, "a": 2}, [make_reference(5)]) == 2
     with pytest.raises(CaseBaseError, match="new model or policy"):
         base.retain([make_retention()])
-    assert base.retain([make_retention()], problem_must_be_current=False)[0]["id"] == 1
+    assert base.retain([make_retention(problem=2)])[0]["id"] == 1
     assert [(entry.id, entry.spec) for entry in base.problems()] == [
         (1, SPEC),
         (2, base.problem(2)),
@@ -127,7 +127,7 @@ def test_snapshots_and_events_as_of_any_length(full):
 
 def test_membership_follows_the_events(full):
     assert [full.members(1, state) for state in (1, 6, 7)] == [[], [1, 3, 4], [1, 4]]
-    case = Place("good", make_vector())
+    case = IndexEntry("good", make_vector())
     joined = full.log("update", {}, add={1: case, 3: case}, problem=2)
     full.log("prune", {}, remove=[3, 4], problem=2)
     assert (full.members(1), full.members(2), full.members(2, joined)) == ([1, 4], [1], [1, 3])

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cbr_xai.problem.hints import Hints
-from cbr_xai.problem.schema import Schema, instances
-from cbr_xai.problem.tables.training import read_training
+from cbr_xai.tables.hints import Hints
+from cbr_xai.tables.schema import Schema, instances
+from cbr_xai.tables.training import read_training
 
 
 @pytest.fixture

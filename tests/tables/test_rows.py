@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import InputError
-from cbr_xai.problem.schema import Schema
-from cbr_xai.problem.tables.columns import read_columns
-from cbr_xai.problem.tables.rows import read_rows
+from cbr_xai.tables.columns import read_columns
+from cbr_xai.tables.rows import read_rows
+from cbr_xai.tables.schema import Schema
 
 
 def test_every_form_in_memory_gives_the_same_row(people, schema, expected):

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import InputError, MissingExtraError
-from cbr_xai.problem.hints import Hints
-from cbr_xai.problem.schema import instances
-from cbr_xai.problem.tables.rows import read_rows
-from cbr_xai.problem.tables.training import read_training
+from cbr_xai.tables.hints import Hints
+from cbr_xai.tables.rows import read_rows
+from cbr_xai.tables.schema import instances
+from cbr_xai.tables.training import read_training
 
 
 def text(frame, **options):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import InputError, RowError
-from cbr_xai.problem.schema import Schema, instances, match_columns
+from cbr_xai.tables.schema import Schema, instances, match_columns
 
 DATES = pd.to_datetime(["2024-01-31 10:30:05", None, "1960-05-06 00:00:00"])
 COLUMNS = {

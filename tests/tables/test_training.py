@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import InputError
-from cbr_xai.problem.hints import Hints
-from cbr_xai.problem.schema import Schema, instances
-from cbr_xai.problem.tables.limits import LIMITS
-from cbr_xai.problem.tables.training import read_training
+from cbr_xai.tables.hints import Hints
+from cbr_xai.tables.limits import LIMITS
+from cbr_xai.tables.schema import Schema, instances
+from cbr_xai.tables.training import read_training
 
 
 def read(data, target=None, id_column=None, categorical=(), **hints):

@@ -1,0 +1,56 @@
+"""Checking a record against the model alone, whatever method made it."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from cbr_xai.errors import ModelError
+from cbr_xai.problem.problem import Problem
+from cbr_xai.records import Json, Record
+
+_NOISE = 1e-6  # relative: what another processor's arithmetic may change
+
+
+def recheck(problem: Problem, record: Record) -> list[Json]:
+    """The fields in which the model contradicts the prediction, an option or the "even if"."""
+    instance, decision = record["instance"], problem.decision
+    options = {f"counterfactuals[{n}].": c for n, c in enumerate(record["counterfactuals"])}
+    others = {"semifactual.": record["semifactual"]} if record["semifactual"] else {}
+    claims = {"": (instance, record["prediction"])}
+    claims |= {n: (instance | c["changes"], c["prediction"]) for n, c in (options | others).items()}
+    outputs = problem.outputs_each([row for row, _ in claims.values()])
+    fields: list[Json] = []
+    for (name, (_, claimed)), output in zip(claims.items(), outputs, strict=True):
+        if isinstance(output, ModelError):
+            return [{"field": f"{name}prediction", "recorded": claimed, "replayed": str(output)}]
+        if not name:
+            goal = decision.goal(output, record["question"]["desired"])
+        said = decision.prediction(output)
+        fields += differences(claimed, said, noise_floor(problem), f"{name}prediction")
+        if name in options and not goal.reached(output[None])[0]:
+            fields.append({"field": f"{name}goal", "recorded": goal.words, "replayed": said})
+    return fields
+
+
+def noise_floor(problem: Problem) -> float:
+    return _NOISE * min(1.0, problem.decision.spread)
+
+
+def differences(recorded: Any, replayed: Any, floor: float, field: str = "") -> Iterator[Json]:
+    """Every leaf at which two JSON values differ. Numbers closer than ``floor`` are the same."""
+    if isinstance(recorded, dict) and isinstance(replayed, dict):
+        for key in recorded | replayed:
+            name = f"{field}.{key}" if field else key
+            if key in recorded and key in replayed:
+                yield from differences(recorded[key], replayed[key], floor, name)
+            else:
+                yield {"field": name, "recorded": recorded.get(key), "replayed": replayed.get(key)}
+    elif isinstance(recorded, list) and isinstance(replayed, list):
+        for n in range(max(len(recorded), len(replayed))):
+            pair = (items[n] if n < len(items) else None for items in (recorded, replayed))
+            yield from differences(next(pair), next(pair), floor, f"{field}[{n}]")
+    elif recorded != replayed:
+        measured = isinstance(recorded, float) and isinstance(replayed, float)
+        measured = measured and ".changes." not in field  # advice is exact
+        if not (measured and math.isclose(recorded, replayed, rel_tol=_NOISE, abs_tol=floor)):
+            yield {"field": field, "recorded": recorded, "replayed": replayed}

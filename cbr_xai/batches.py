@@ -1,0 +1,63 @@
+"""A stream of rows, taken through the cycle in chunks."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice
+
+from cbr_xai.cases.workspace import View
+from cbr_xai.cycle.chunk import Chunk, Outcome
+from cbr_xai.cycle.run import run_cycle
+from cbr_xai.problem.problem import Problem
+from cbr_xai.records import Origin, Question, digest
+from cbr_xai.store.entries import StaleError
+from cbr_xai.tables.rows import Row
+from cbr_xai.workers.dispatch import Workers
+
+_CHUNK = 32  # rows that share model calls and one transaction
+_FULL_CHUNK = 4  # the same for the whole panel, where little should be lost to Ctrl-C
+_CHUNK_CELLS = 60_000  # a row's memory grows as its width squared, so wide rows come in fewer
+
+
+def answer(
+    view: View, rows: Iterable[Row], question: Question, workers: Workers, origin: Origin = "query"
+) -> Iterator[tuple[Row, Outcome]]:
+    """Each row with its stored record or its error, in order.
+
+    After an erasure, the rows that are not stored yet are answered again, from a renewed view.
+    """
+    source, waiting = iter(rows), deque[Chunk]()
+    while True:
+        try:
+            chunks = _chunks(view, source, waiting, question, origin)
+            with closing(run_cycle(view, chunks, workers)) as retained:
+                for records in retained:
+                    yield from waiting.popleft().outcomes(records)
+            return
+        except StaleError:
+            source = chain([row for chunk in waiting for row in chunk.rows], source)
+            waiting.clear()
+            before = view.problem
+            view.renew()
+            if origin == "populate":
+                source = _without_erased(source, before, view.problem)
+
+
+def _without_erased(rows: Iterator[Row], before: Problem, after: Problem) -> Iterator[Row]:
+    """Nobody asked about these rows, so a reference row that was erased must not come back."""
+    kept = set(after.ids.tolist())
+    gone = {digest(row["instance"]) for row in before.references if row["id"] not in kept}
+    return (row for row in rows if digest(row.instance) not in gone)
+
+
+def _chunks(
+    view: View, source: Iterator[Row], waiting: deque[Chunk], question: Question, origin: Origin
+) -> Iterator[Chunk]:
+    """``waiting`` holds the chunks that are read and not yet stored."""
+    size = min(
+        _FULL_CHUNK if question["full"] else _CHUNK,
+        max(1, _CHUNK_CELLS // len(view.problem.schema) ** 2),
+    )
+    while rows := list(islice(source, size)):
+        waiting.append(chunk := Chunk(view, rows, question, origin, early=bool(waiting)))
+        yield chunk

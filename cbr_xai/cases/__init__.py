@@ -1,0 +1,1 @@
+"""The case base as the cycle sees it: cases, feedback, and a view at one moment."""

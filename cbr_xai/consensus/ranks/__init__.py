@@ -1,0 +1,1 @@
+"""Joining rankings: the Kemeny consensus, clusters of judges, and confidence sets."""

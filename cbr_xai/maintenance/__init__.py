@@ -1,0 +1,1 @@
+"""What changes a case base outside the cycle: populate, prune, update and feedback."""

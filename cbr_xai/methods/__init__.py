@@ -1,0 +1,1 @@
+"""Explainers and generators by name, and the checks on users' plugins."""

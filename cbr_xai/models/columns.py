@@ -1,0 +1,59 @@
+"""Handing a model its columns: by name, in its own order, with its own category levels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbr_xai.errors import InputError, ModelError
+from cbr_xai.tables.hints import Hints, respelt
+from cbr_xai.tables.schema import match_columns
+
+
+def arranger(hints: Hints, sample: pd.DataFrame) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """A function that turns frames like the sample into the frame that the model was fitted on."""
+    if hints.features is None:
+        names = order = list(sample.columns)
+    else:
+        names, spelling = hints.features, respelt(hints.features, sample.columns)
+        try:
+            found = match_columns(list(spelling.values()), sample.columns)
+        except InputError as error:
+            raise ModelError(f"the model does not fit the table: {error}") from None
+        order = [found[spelling[name]] for name in names]
+    levels = {name: pd.Index(values) for name, values in hints.levels.items()}
+
+    def arrange(frame: pd.DataFrame) -> pd.DataFrame:
+        if frame.columns.tolist() != order:
+            frame = frame[order]
+        if names != order or levels:
+            frame = frame.set_axis(names, axis=1)
+        for name, known in levels.items():
+            codes = known.get_indexer(frame[name].astype(object))
+            frame[name] = pd.Categorical.from_codes(codes, known)
+        return frame
+
+    return arrange
+
+
+def check_width(wanted: object, sample: pd.DataFrame) -> None:
+    """A model without column names takes the table's columns as they come, so they must tally."""
+    if isinstance(wanted, int | np.integer) and wanted and wanted != sample.shape[1]:
+        raise ModelError(
+            f"the model takes {wanted} unnamed columns, but the table has {sample.shape[1]} "
+            f"features ({', '.join(map(str, sample.columns[:12]))}). Give exactly the columns it "
+            "was trained on, in that order, and name the target and id columns if there are any."
+        )
+
+
+def numbers(frame: pd.DataFrame) -> Any:
+    """A frame as one array of floats, for models that take nothing else."""
+    try:
+        return frame.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError):
+        text = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
+        raise ModelError(
+            f"the model takes only numbers, but column {text[0]!r} holds something else. "
+            "Wrap the model in a function that encodes the raw columns and then calls it."
+        ) from None
