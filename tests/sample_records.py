@@ -66,6 +66,8 @@ def make_record(seed=0, **overrides):
         "goal": "good",
         "task": "classification",
         "goal_range": None,
+        "cutoff": 0.5,
+        "adverse": True,
         "run": "quick",
         "widened_by": [],
         "method": 1,

@@ -74,14 +74,11 @@ class _Replayer:
                     yield from self._chunk(problem, chunk)
 
     def _chunk(self, problem: Problem, records: list[Record]) -> Iterator[Json]:
-        found = predicted(problem, [Job(r["instance"], r["question"]) for r in records])
+        found = predicted(problem, list(map(_job, records)))
         jobs = {}
         for record, job in zip(records, found, strict=True):
             if isinstance(job, Job) and record["method"] == METHOD:
-                # Populating retrieves nothing, and a query may be handed a copy of such an answer.
-                if record["neighbours"] or not record["question"]["full"]:
-                    (job,) = retrieve(self._view(problem, record["state"]), [job])
-                jobs[record["id"]] = job
+                (jobs[record["id"]],) = retrieve(self._view(problem, record["state"]), [job])
         answers = dict(zip(jobs, recompute(problem, list(jobs.values())), strict=True))
         for record, job in zip(records, found, strict=True):
             answer = answers.get(record["id"], job)
@@ -93,12 +90,7 @@ class _Replayer:
                 yield self._compare(problem, record, answer)
 
     def _view(self, problem: Problem, state: int) -> View:
-        snapshot, last = self._store.snapshot(state), self._last
-        if last and last.problem is problem and last.snapshot.feedback == snapshot.feedback:
-            feedback, cases = last.feedback, last.cases
-        else:
-            feedback, cases = self._models.workspace.feedback(state), {}
-        self._last = View(self._store, snapshot, problem, feedback, cases, trust_index=False)
+        self._last = self._models.workspace.as_of(problem, state, self._last)
         return self._last
 
     def _compare(self, problem: Problem, record: Record, answer: Record) -> Json:
@@ -137,6 +129,12 @@ class _Replayer:
         if cut and any(case.get("redacted") for case in self._store.get_many(near).values()):
             return "a past case from which an erased person's value was removed"
         return None
+
+
+def _job(record: Record) -> Job:
+    """Populating retrieves no case, and a query may be handed a copy of such an answer."""
+    alone = record["question"]["full"] and not record["neighbours"]
+    return Job(record["instance"], record["question"], origin="populate" if alone else "query")
 
 
 def _rechecked(problem: Problem, record: Record) -> Json:

@@ -21,7 +21,8 @@ class Case:
     x: Vector
     sign: float  # of its goal; a regression's advice is turned round for the opposite goal
     options: Matrix  # its counterfactuals, best first
-    changed: Mask  # by the first of them
+    front: Matrix  # the trade-offs of its deep search
+    changed: Mask  # by its first option
     explainers: dict[str, int]  # where each explainer that ran stands in the next two
     values: Matrix  # L1-normalised, turned towards the case's outcome
     results: Matrix
@@ -49,7 +50,8 @@ def case_from(problem: Problem, stored: StoredCase, infeasible: Collection[str] 
     """Options that change a feature which feedback marked as ``infeasible`` are not passed on."""
     schema, instance = problem.schema, stored.instance
     options = [c for c in stored.options if not any(n in c["changes"] for n in infeasible)]
-    rows = schema.encode([instance, *(instance | option["changes"] for option in options)])
+    front = [c for c in stored.front if not any(n in c["changes"] for n in infeasible)]
+    rows = schema.encode([instance, *(instance | c["changes"] for c in options + front)])
     sign = stored.attribution["direction"]
     ran = stored.attribution["explainers"]
     in_order = itemgetter(*schema.names)
@@ -62,7 +64,8 @@ def case_from(problem: Problem, stored: StoredCase, infeasible: Collection[str] 
         id=stored.id,
         x=rows[0],
         sign=sign,
-        options=rows[1:],
+        options=rows[1 : 1 + len(options)],
+        front=rows[1 + len(options) :],
         changed=np.array([name in first for name in schema.names]),
         explainers={result["name"]: place for place, result in enumerate(ran)},
         values=sign * normalise(values),

@@ -85,6 +85,13 @@ class Workspace:
         self._latest = replace(view)  # a batch may renew its own
         return view
 
+    def as_of(self, problem: Problem, state: int, last: View | None = None) -> View:
+        """The case base at an earlier state, trusting no index file. ``last`` may save reading."""
+        snapshot = self.store.snapshot(state)
+        if last and last.problem is problem and last.snapshot.feedback == snapshot.feedback:
+            return replace(last, snapshot=snapshot)
+        return View(self.store, snapshot, problem, self.feedback(state), trust_index=False)
+
     def problem(self, number: int) -> Problem:
         """A stored problem, without its model."""
         spec, references = self.store.spec(number), self.store.references(number)

@@ -11,7 +11,7 @@ from cbr_xai.cases.case import Case
 from cbr_xai.errors import ModelError
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
-from cbr_xai.reasons.ensemble import Reasons
+from cbr_xai.reasons.find import Found
 from cbr_xai.records import Instance, Origin, Question
 from cbr_xai.records.codes import Widening
 from cbr_xai.search.advice import Advice
@@ -48,11 +48,10 @@ class Draft:
 
     job: Job
     query: Query
-    reasons: Reasons
+    found: Found
     advice: Advice
     full: bool  # whether the whole panel ran
     far: bool  # whether the row is unlike every case
     should_retain: bool  # whether it shows something that the cases did not
-    selection: str  # how the explainers were chosen, in words
     widened_by: tuple[Widening, ...]
     pick: int | None  # EnsembleMCF's choice in the pool

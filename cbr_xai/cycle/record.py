@@ -13,7 +13,7 @@ def record_of(
     draft: Draft, obstacle: str | None, semifactual: tuple[Vector, Vector] | None
 ) -> Record:
     """The record, but for what the retain phase fills in."""
-    query, job, advice, reasons = draft.query, draft.job, draft.advice, draft.reasons
+    query, job, advice, reasons = draft.query, draft.job, draft.advice, draft.found.reasons
     options = options_of(advice)
     return {
         "id": 0,
@@ -26,6 +26,8 @@ def record_of(
         "instance": job.instance,
         "task": query.problem.spec.task,
         "prediction": query.problem.decision.prediction(query.output),
+        "cutoff": query.problem.decision.cutoff(query.output),
+        "adverse": query.problem.adverse(query.output),
         "goal": query.goal.words,
         "goal_range": query.goal.range,
         "attribution": attribution_of(reasons, advice.pool.changed[advice.options[:1]]),
@@ -34,7 +36,7 @@ def record_of(
         "no_counterfactual_reason": obstacle,
         "semifactual": semifactual and changes_of(query, *semifactual, "mdn"),
         "front": [option_of(advice.pool, place) for place in advice.front],
-        "search": search_of(advice, draft.pick, draft.selection),
+        "search": search_of(advice, draft.pick, draft.found.selection),
         "agreement": agreement_of(reasons, options[0]["support"] if options else None),
         "neighbours": [
             {"id": case.id, "distance": distance}

@@ -9,10 +9,8 @@ from cbr_xai.counterfactuals.semifactual import semifactuals
 from cbr_xai.cycle.job import Draft
 from cbr_xai.cycle.record import record_of
 from cbr_xai.errors import ModelError
-from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task, gather, metered, run_each
 from cbr_xai.problem.problem import Problem
-from cbr_xai.reasons.parameters import REASONS
 from cbr_xai.records import Record
 from cbr_xai.records.codes import Widening
 from cbr_xai.search.diagnosis import diagnose
@@ -33,7 +31,7 @@ def revise(problem: Problem, drafts: Sequence[Draft | ModelError]) -> list[Recor
 def _revised(draft: Draft) -> Task[Record]:
     advice = draft.advice
     search = advice.deepen() if draft.full else advice.refine(pick=draft.pick)
-    tasks = [semifactuals(draft.query), draft.reasons.score_consensus(), search]
+    tasks = [semifactuals(draft.query), search]
     even_ifs, *_ = yield from gather(tasks)
     if not draft.full:
         draft = yield from _widened(draft)
@@ -46,29 +44,19 @@ def _revised(draft: Draft) -> Task[Record]:
 
 
 def _widened(draft: Draft) -> Task[Draft]:
-    reasons, advice, pool = draft.reasons, draft.advice, draft.advice.pool
+    reasons, advice, pool = draft.found.reasons, draft.advice, draft.advice.pool
     first = advice.options[:1]
-    best = max(ran.faithfulness for ran in reasons.runs.values())
-    unfaithful = best > 0 and reasons.faithfulness < REASONS.least_faithfulness * best
     weaknesses: dict[Widening, bool] = {
         "far": draft.far,
         "no_advice": bool(advice.names) and not len(first),
         "unstable": bool((pool.stability[first] < SEARCH.least_stability).any()),
         "unsupported": bool((pool.support(pool.changed[first]) < SEARCH.least_support).any()),
-        "unfaithful": unfaithful,
     }
-    draft = replace(draft, widened_by=tuple(why for why, holds in weaknesses.items() if holds))
+    draft = replace(
+        draft, widened_by=(*draft.widened_by, *(why for why, holds in weaknesses.items() if holds))
+    )
     if not draft.widened_by:
         return draft
-    if unfaithful or draft.far:
-        selection = f"{draft.selection} Then more ran, since the answer was weak."
-        draft = replace(draft, should_retain=True, selection=selection)
-        light = [name for name in reasons.stats.names if name not in registry.PACKAGED]
-        yield from reasons.run_explainers(light)
-        yield from reasons.test_new_plugins()
-        yield from reasons.filter_by_faithfulness()
-        yield from reasons.score_consensus()
-        pool.set_attribution(reasons.values)
     values = reasons.values
     yield from gather([advice.generate(_WIDER, values), advice.guide(values, each=6)])
     if not len(pool):

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.policy.constraints import Binder, Constraint, Scale
 from cbr_xai.policy.links import Ladder, Link, repair
 from cbr_xai.policy.policy import Policy
 from cbr_xai.policy.privacy import shared_range
+from cbr_xai.records.advice import Step
 from cbr_xai.tables.schema import Schema, differs
 
 _DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is advised as 0.3
@@ -28,6 +29,11 @@ class Rules:
         self.cost: Vector = np.ones(len(schema))
         for name, weight in policy.cost.items():
             self.cost[schema.position(name)] = weight
+        # A field is what a person knows as one thing: a column, or the one-hot columns of one.
+        self.fields: Indices = np.arange(len(schema))  # each column's place in ``field_names``
+        self.field_names: list[str] = list(schema.names)
+        self.protected: Mask = np.zeros(len(schema), dtype=bool)
+        self.protected[[schema.position(name) for name in policy.protected]] = True
         self._whole = _Frame(schema, self.scales, self.constraints)
 
     def limits(
@@ -97,6 +103,7 @@ class Limits:
     def __init__(self, frame: _Frame, x: Vector, cost: Vector) -> None:
         self._frame, self.x, self.cost = frame, x, cost
         self.tick: Vector = frame.tick
+        self.derived: Mask = np.zeros(len(x), dtype=bool)  # never free; they follow free columns
         missing = np.isnan(x)
         self._noise = _NOISE * np.fmax(frame.size, np.abs(x))
         low = self._rounded(np.fmax(frame.low, x - frame.fall), up=True)
@@ -115,6 +122,15 @@ class Limits:
             self._tighten(link)
         own = np.where(missing, frame.schema.low, x)
         self.low, self.high = np.where(self.free, low, own), np.where(self.free, high, own)
+
+    def steps(self, row: Vector) -> list[Step]:
+        """How a row differs from ``x`` as a person would say it: by field, with what follows."""
+        schema = self._frame.schema
+        before = schema.changes(row, self.x)
+        return [
+            {"feature": name, "before": before[name], "after": value}
+            for name, value in schema.changes(self.x, row).items()
+        ]
 
     def weighted(self, gaps: Matrix) -> Vector:
         """The sum of each row's gaps, with each feature weighted by its cost in the policy."""

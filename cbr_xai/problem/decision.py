@@ -112,6 +112,15 @@ class Decision:
                 lead = np.minimum(lead, outputs[:, label] - outputs[:, rival])
         return lead
 
+    def cutoff(self, output: Vector) -> float | None:
+        """The probability from which a row's outcome is given; None where no one number decides."""
+        if self.labels is None:
+            return None
+        own = int(self.outcomes(output[None])[0])
+        if own in self.cutoffs or len(self.labels) > 2:
+            return self.cutoffs.get(own)
+        return round(1 - self.cutoffs.get(1 - own, 0.5), 12)
+
     def prediction(self, output: Vector) -> Prediction:
         """One row's outputs as they are recorded."""
         if self.labels is None:

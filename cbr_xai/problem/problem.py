@@ -132,6 +132,10 @@ class Problem:
         kept: T = self._kept[key]
         return kept
 
+    def adverse(self, output: Vector) -> bool | None:
+        """Whether a row's outcome is the unwelcome one; None while that is undeclared."""
+        return None
+
     def population(self, x: Vector) -> Population:
         """The reference population for a row: the first that it belongs to and has rows left."""
         for number, entry in enumerate(self.spec.populations):

@@ -24,7 +24,7 @@ Origin: TypeAlias = Literal["populate", "query"]
 TaskType: TypeAlias = Literal["classification", "regression"]
 Run: TypeAlias = Literal["quick", "widened", "full"]  # "full" is the whole panel
 VERSION = "0.1.0"  # of the package; pyproject.toml reads it here
-METHOD = 1  # of the algorithms and their parameters; raise it with any change to the answers
+METHOD = 2  # of the algorithms and their parameters; raise it with any change to the answers
 IMAGE_KEY = "image:"  # how the value of an image's region begins; the whole is a blob's key
 
 
@@ -63,6 +63,8 @@ class Record(TypedDict):
     goal: str  # the wanted outcome in words, such as "good" or "at most 120.5"
     goal_range: list[float | None] | None  # a regression's goal as [low, high]; None is open
     task: TaskType
+    cutoff: float | None  # the probability from which the row's outcome is given, if one decides
+    adverse: bool | None  # whether the outcome is the unwelcome one; None if that is undeclared
     run: Run
     attribution: Attribution
     reasons: list[Reason]

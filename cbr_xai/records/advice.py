@@ -2,11 +2,24 @@
 
 from typing import NotRequired, TypedDict
 
-from cbr_xai.records.values import Instance, Prediction
+from cbr_xai.records.values import Instance, Prediction, Value
+
+
+class Step(TypedDict):
+    """One field's change. A one-hot group is one field, whose values are its levels."""
+
+    feature: str
+    before: Value
+    after: Value
+    follows: NotRequired[list["Step"]]  # the derived or dependent fields that change with it
 
 
 class Counterfactual(TypedDict):
-    changes: Instance
+    changes: Instance  # every column that changes
+    steps: NotRequired[list[Step]]  # the same by field, where that is not one step a column
+    effort: NotRequired[float]
+    durability: NotRequired[float]  # the estimated chance that it still works after a retrain
+    fragile: NotRequired[bool]  # whether that chance is low
     prediction: Prediction
     method: str
     distance: float

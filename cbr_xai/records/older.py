@@ -38,6 +38,8 @@ def complete(record: Json) -> None:
     record.update(
         goal_range=_range(record["goal"]) if regression else None,
         task="regression" if regression else "classification",
+        cutoff=None,
+        adverse=None,
         run="full" if full else "widened" if causes else "quick",
         widened_by=causes,
         method=1,

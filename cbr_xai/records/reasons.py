@@ -3,6 +3,7 @@
 from typing import Literal, NotRequired, TypedDict
 
 from cbr_xai.records.codes import Exclusion
+from cbr_xai.records.values import Value
 
 
 class Skipped(TypedDict):
@@ -55,6 +56,9 @@ class Reason(TypedDict):
     contribution: float
     status: Literal["agreed", "contested"]
     contested_by: list[str]
+    columns: NotRequired[list[str]]  # if ``feature`` is a one-hot group: its columns,
+    value: NotRequired[Value]  # and the row's level
+    protected: NotRequired[bool]
 
 
 class Agreement(TypedDict):

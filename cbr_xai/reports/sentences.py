@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, Decimal
 
 from cbr_xai.records import IMAGE_KEY, Counterfactual, Prediction, Reason, Record
+from cbr_xai.records.advice import Step
 from cbr_xai.reports.text import clean, count, exact, listing, number, percent, signed
 
 NO_REASONS = "No feature holds this row away from the goal."
@@ -80,11 +81,19 @@ def result(record: Record, prediction: Prediction) -> str:
     return f"{outcome(record, prediction)} ({scored(record, prediction)})"
 
 
-def changes(record: Record, option: Counterfactual) -> list[tuple[str, str, str]]:
-    """Each changed feature with its present and its new value."""
-    return [
-        (clean(name), exact(record["instance"].get(name)), exact(value))
+def steps(record: Record, option: Counterfactual) -> list[Step]:
+    """An option's changes by field."""
+    return option.get("steps") or [
+        {"feature": name, "before": record["instance"].get(name), "after": value}
         for name, value in option["changes"].items()
+    ]
+
+
+def changes(record: Record, option: Counterfactual) -> list[tuple[str, str, str]]:
+    """Each changed field with its present and its new value."""
+    return [
+        (clean(step["feature"]), exact(step["before"]), exact(step["after"]))
+        for step in steps(record, option)
     ]
 
 

@@ -11,6 +11,8 @@ from cbr_xai.records import Attribution, Counterfactual, Instance, Json, Record,
 if TYPE_CHECKING:
     from numpy import ndarray
 
+SHAPING = ("feedback", "retraining")  # the kinds of event that later answers depend on
+
 
 class StaleError(CaseBaseError):
     """An erasure happened while an answer was computed, so it may hold erased values."""
@@ -33,7 +35,7 @@ class Snapshot:
     state: int
     problem: int
     erasures: int  # marker of the latest erasure
-    feedback: int  # marker of the latest "feedback" event
+    feedback: int  # marker of the latest event of a ``SHAPING`` kind
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ class StoredCase:
     instance: Instance
     attribution: Attribution
     options: list[Counterfactual]
+    front: list[Counterfactual] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ _PARTS = (
 _CASES = select(*instances.c["record", "instance"], attributions.c.body).where(
     instances.c.record.in_(_AMONG), attributions.c.record == instances.c.record
 )
-_OPTIONS = _PARTS.where(counterfactuals.c.role == "option")
+_OPTIONS = _PARTS.where(counterfactuals.c.role != "semifactual")
 _HEADLINES = select(
     instances.c.record.label("id"),
     *instances.c["subject", "created", "origin", "problem"],
@@ -170,8 +170,9 @@ class Reader:
                     instance, attribution = map(codec.loads, texts)
                     older.complete_attribution(attribution)
                     found[number] = StoredCase(number, instance, attribution, [])
-                for number, _, body in connection.execute(_OPTIONS, {"among": among}):
-                    found[number].options.append(codec.loads(body))
+                for number, role, body in connection.execute(_OPTIONS, {"among": among}):
+                    case = found[number]
+                    (case.options if role == "option" else case.front).append(codec.loads(body))
         return found
 
     def key(self, id: int) -> str:

@@ -9,7 +9,7 @@ from sqlalchemy import Row, bindparam, func, select
 from cbr_xai.errors import InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import codec, reading, tables
-from cbr_xai.store.entries import IndexEntry, Retention, Snapshot, StaleError, UpdatedError
+from cbr_xai.store.entries import SHAPING, IndexEntry, Retention, Snapshot, StaleError, UpdatedError
 from cbr_xai.store.ledger import Appender
 from cbr_xai.store.tables import memberships
 
@@ -85,7 +85,7 @@ class Writer:
             self._check_problem(problem)
         with self._ledger.entry("event") as position:
             self.add_event(kind, payload, record)
-            if kind == "feedback":
+            if kind in SHAPING:
                 self._ledger.head["last_feedback"] = position
             for number in dict.fromkeys(remove):
                 self._leave(int(number), problem)

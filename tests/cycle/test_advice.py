@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from cbr_xai import Policy
 from cbr_xai.consensus import ensemble
-from cbr_xai.cycle import revise
 from cbr_xai.methods import registry
+from cbr_xai.reasons import find
 from cbr_xai.reasons.parameters import REASONS
 from cbr_xai.search import advice
 from tests.counterfactuals.asking import Logistic
@@ -206,7 +206,7 @@ def test_unsupported_advice_widens_and_is_flagged(problem, past):
 
 
 def test_unfaithful_reasons_bring_in_the_other_explainers(problem, past, monkeypatch):
-    monkeypatch.setattr(revise, "REASONS", replace(REASONS, least_faithfulness=1.5))
+    monkeypatch.setattr(find, "REASONS", replace(REASONS, least_faithfulness=1.5))
     (record,) = answers(problem, [HIGH], past)
     assert record["widened"] == ["The first reasons were not faithful."]
     assert set(ran(record)) == set(OURS) and record["learned"]
