@@ -96,7 +96,7 @@ class Binder:
     def bind(self, rule: Rule) -> Constraint:
         position = self.position(rule.kind, rule.feature)
         scale, kind, setting = self.scales[position], rule.kind, rule.setting
-        feature = scale.feature
+        feature, kind = scale.feature, "immutable" if kind == "protected" else kind
         details: dict[str, Any] = {}
         if kind == "moves":
             details["moves"] = self._moves(feature, setting)

@@ -11,6 +11,7 @@ from cbr_xai.policy.constraints import Binder, Constraint, Scale
 from cbr_xai.policy.links import Ladder, Link, repair
 from cbr_xai.policy.policy import Policy
 from cbr_xai.policy.privacy import shared_range
+from cbr_xai.records import Value
 from cbr_xai.records.advice import Step
 from cbr_xai.tables.schema import Schema, differs
 
@@ -34,7 +35,16 @@ class Rules:
         self.field_names: list[str] = list(schema.names)
         self.protected: Mask = np.zeros(len(schema), dtype=bool)
         self.protected[[schema.position(name) for name in policy.protected]] = True
+        self.span: Vector = schema.span
         self._whole = _Frame(schema, self.scales, self.constraints)
+
+    def level(self, field: int, x: Vector) -> Value:
+        """A row's value of a field; for a one-hot field, its level."""
+        return self.schema.features[field].value(x[field])
+
+    def is_code(self, rows: Matrix) -> Mask:
+        """Which cells hold a code for "unknown"."""
+        return np.zeros(rows.shape, dtype=bool)
 
     def limits(
         self, x: Vector, frozen: Collection[str] = (), without: Collection[str] = ()
