@@ -1,22 +1,27 @@
-"""One task: cbr-xai and its peers on the same rows, in one process."""
+"""The speed of one task: cbr-xai and its peers on the same rows, in one process."""
 
+import json
+import sqlite3
+import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks import peers, scoring
 from benchmarks.bench import Bench
-from cbr_xai import Engine, Explanation, metrics
-from cbr_xai.arrays import Matrix
+from benchmarks.peers import GENERATORS, Peer
+from benchmarks.runs import Measure, least, opened_copy, populated
+from benchmarks.tasks import Task
+from cbr_xai import Explanation
 from cbr_xai.models.containment import contained
 from cbr_xai.records import Json
 
-_WARM = 2  # rows that every contestant answers first, untimed
-_WHOLE = 5
-_BATCH = 500
+TIMED_ROWS = 7
+_BATCH = 200
+Peers = Mapping[str, Callable[[Bench], Peer | None]]
 
 
 def timed(call: Callable[..., Any], *arguments: Iterable[Any]) -> tuple[list[Any], float]:
@@ -29,67 +34,72 @@ def timed(call: Callable[..., Any], *arguments: Iterable[Any]) -> tuple[list[Any
     return results, 1000 * float(np.median(seconds))
 
 
-def contest(bench: Bench, count: int, cases: int, folder: Path) -> Json:
-    """Scores by contestant. The case base is left in ``folder``."""
-    questions = bench.table.questions(count + _WARM).to_dict("records")
-    rows = bench.encode(questions)
-    scores = _peers(bench, rows[:_WARM], rows[_WARM:])
-    table = bench.table
-    with Engine.create(folder, model=bench.model, data=table.train, target=table.target) as engine:
-        engine.populate(count=1)  # the imports are paid once, as they are for the peers
-        (done,), spent = timed(lambda count: engine.populate(count=count), [cases])
-        ours = _ours(bench, engine, questions)
-    return scores | {"cbr-xai": ours | {"populate ms": spent / done.added}}
+def _commit_ms(texts: list[str], beside: Path) -> float:
+    """One insert and commit in a bare SQLite file, as safe from a power cut as the ledger is."""
+    with (
+        tempfile.TemporaryDirectory(dir=beside) as folder,
+        closing(sqlite3.connect(Path(folder, "floor.db"), isolation_level=None)) as database,
+    ):
+        database.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE records (text)"
+        )
+        return timed(
+            lambda text: database.execute("INSERT INTO records VALUES (?)", [text]), texts
+        )[1]
 
 
-def _peers(bench: Bench, warm: Matrix, rows: Matrix) -> Json:
-    scores, answers = {}, {}
-    for name, make in (peers.ATTRIBUTORS | peers.GENERATORS).items():
-        with contained(np.random.default_rng(bench.seed)):
+def contest(task: Task, peers: Peers, count: int, out: Path, cases: int) -> Json:
+    """Milliseconds a row, by contestant. Each answers one other row first, untimed."""
+    bench, frame = Bench(task.table, task.model, task.seed), task.questions(1 + _BATCH)
+    warm, *asked = frame.head(1 + count).to_dict("records")
+    if not asked:
+        raise SystemExit(f"{task.name} has only one adverse row. Leave it out with --tables.")
+    (first, *rows), ms = bench.encode([warm, *asked]), {}
+    adverse = bench.outcome(first)
+    for name, make in peers.items():
+        with contained(np.random.default_rng(task.seed)):
             if peer := make(bench):
-                timed(peer, warm, map(bench.outcome, warm))
-                answers[name], spent = timed(peer, rows, map(bench.outcome, rows))
-                scores[name] = {"ms": spent}
-    attributions = [np.array(answers[name]) for name in ("SHAP", "TreeSHAP") if name in answers]
-    for name in peers.ATTRIBUTORS.keys() & answers.keys():
-        falls = scoring.faithfulness(bench, rows, np.array(answers[name]))
-        scores[name]["faithfulness"] = falls.mean()
-    for name in peers.GENERATORS:
-        found = scoring.confirmed(bench, rows, answers[name])
-        scores[name] |= scoring.advice_scores(bench, rows, found)
-        if scores[name]["valid"]:
-            gaps = [np.nanmean(scoring.disagreements(rows, own, found)) for own in attributions]
-            scores[name]["disagreement"] = float(min(gaps))
-    return scores
+                peer(first, adverse)
+                ms[name] = timed(peer, rows, [adverse] * len(rows))[1]
+    casebase, ms["populate"] = populated(task, out, cases)
+    with opened_copy(task, casebase) as engine:
+        engine.explain(warm, desired=task.desired)
+        answers, ms["explain"] = timed(lambda row: engine.explain(row, desired=task.desired), asked)
+    with opened_copy(task, casebase) as engine:
+        engine.explain(warm, desired=task.desired)
+        (batch,), spent = timed(
+            lambda own: engine.explain_many(own, desired=task.desired), [frame.iloc[1:]]
+        )
+    if failures := [answer for answer in batch if not isinstance(answer, Explanation)]:
+        raise SystemExit(f"{task.name}: {failures[0]}")
+    ms["explain_many"] = spent / len(batch)
+    ms["predict"] = timed(task.model.predict, [frame.iloc[[n + 1]] for n in range(len(asked))])[1]
+    ms["commit"] = _commit_ms([json.dumps(answer.record) for answer in answers], out)
+    return {"rows": len(asked), "batch": len(batch), "cases": cases, "ms": ms}
 
 
-def _ours(bench: Bench, engine: Engine, questions: list[Json]) -> Json:
-    schema, rows = bench.schema, bench.encode(questions)
-    goals = [bench.desired(x) for x in rows]
-    wrapper = engine._workspace.view().problem.wrapper
-    before, start = wrapper.seconds, time.perf_counter()
-    explained, spent = timed(lambda row, goal: engine.explain(row, desired=goal), questions, goals)
-    share = (wrapper.seconds - before) / (time.perf_counter() - start)
-    records, rows = [explanation.record for explanation in explained[_WARM:]], rows[_WARM:]
-    values, offered = scoring.answers(bench, records)
-    found = scoring.confirmed(bench, rows, offered)
-    fresh = bench.table.test.drop(bench.table.questions(len(questions)).index).head(_BATCH)
-    (batch,), batch_spent = timed(engine.explain_many, [fresh])
-    assert all(isinstance(result, Explanation) for result in batch)
-    whole = [
-        engine.explain(row, desired=goal, full=True).cost["model_rows"]
-        for row, goal in list(zip(questions, goals, strict=True))[_WARM : _WARM + _WHOLE]
+def ms_of(*names: str) -> Callable[[Json], float]:
+    return lambda result: sum(result["ms"][name] for name in names)
+
+
+def quickest_pair(result: Json) -> float:
+    ms = result["ms"]
+    sides = ("SHAP", "TreeSHAP", "contributions"), GENERATORS
+    return sum(least(ms[name] for name in side if name in ms) for side in sides)
+
+
+def speed_measures(one: str, many: str) -> list[Measure]:
+    """The lines that pipelines and boosters share, given their two targets."""
+    explain, floor = ms_of("explain"), ms_of("predict", "commit")
+    return [
+        Measure("quickest pair ÷ `explain`", one, "lowest", quickest_pair, explain),
+        Measure(
+            "quickest pair ÷ `explain_many`", many, "lowest", quickest_pair, ms_of("explain_many")
+        ),
+        Measure("`explain` ÷ (predict + commit)", "", "highest", explain, floor),
+        Measure("`explain`, ms", "", "highest", explain),
+        Measure("`explain_many`, ms a row", "", "highest", ms_of("explain_many")),
+        Measure("predict + commit, ms", "", "highest", floor),
+        Measure("quickest pair, ms", "", "lowest", quickest_pair),
+        Measure("`populate`, ms a case", "", "highest", ms_of("populate")),
     ]
-    return scoring.advice_scores(bench, rows, found) | {
-        "invalid": sum(c is not None for c in offered) - sum(c is not None for c in found),
-        "disagreement": np.nanmean(scoring.disagreements(rows, values, found)),
-        "faithfulness": scoring.faithfulness(bench, rows, values).mean(),
-        "unchanged remoteness": metrics.remoteness(
-            rows, schema.rows, schema.span, schema.categorical
-        ).mean(),
-        "ms": spent,
-        "batch ms": batch_spent / len(batch),
-        "model share": share,
-        "rows": np.mean([record["cost"]["model_rows"] for record in records]),
-        "whole rows": np.mean(whole),
-    }

@@ -1,5 +1,6 @@
 """The peer packages at their default settings, each as a function of one coded row."""
 
+import signal
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,30 @@ from cbr_xai.arrays import Matrix, Vector
 
 Peer = Callable[[Vector, int], Vector | None]  # a row and its predicted class
 _BACKGROUND = 100
+_MOST_SECONDS = 10  # of processor time for one row, so that a busy machine cuts no peer short
+
+
+class _OutOfTime(BaseException):
+    """Not an ``Exception``, since a peer might catch that and carry on."""
+
+
+def capped(peer: Peer) -> Peer:
+    """The peer, which now gives no answer for a row that it spends too long on."""
+
+    def stop(*_: object) -> None:
+        raise _OutOfTime
+
+    def explain(x: Vector, outcome: int) -> Vector | None:
+        signal.signal(signal.SIGPROF, stop)
+        signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
+        try:
+            return peer(x, outcome)
+        except _OutOfTime:
+            return None
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+
+    return explain
 
 
 def shap_explainer(bench: Bench) -> Peer:
@@ -131,9 +156,13 @@ def nice(bench: Bench, optimization: str) -> Peer:
     return explain
 
 
-ATTRIBUTORS = {"SHAP": shap_explainer, "TreeSHAP": tree_shap, "LIME": lime}
+ATTRIBUTORS: dict[str, Callable[[Bench], Peer | None]] = {
+    "SHAP": shap_explainer,
+    "TreeSHAP": tree_shap,
+    "LIME": lime,
+}
 GENERATORS: dict[str, Callable[[Bench], Peer]] = {
-    "DiCE": dice,
-    "NICE sparsity": lambda bench: nice(bench, "sparsity"),
-    "NICE proximity": lambda bench: nice(bench, "proximity"),
+    "DiCE": lambda bench: capped(dice(bench)),
+    "NICE sparsity": lambda bench: capped(nice(bench, "sparsity")),
+    "NICE proximity": lambda bench: capped(nice(bench, "proximity")),
 }

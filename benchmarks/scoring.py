@@ -1,11 +1,13 @@
 """The quality measures, taken the same way for cbr-xai and for its peers."""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.bench import Bench
+from benchmarks.tasks import Task
 from cbr_xai import metrics
 from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.records import Record
@@ -13,6 +15,9 @@ from cbr_xai.tables.distance import differs
 
 Found = Sequence[Vector | None]  # one counterfactual per question, or None
 _DELETION_ROWS = 50
+_OVERSHOOT = 0.02  # of a number's range
+_OVERSHOOT_DRAWS = 20
+_NEAREST = 5
 
 
 def answers(bench: Bench, records: Sequence[Record]) -> tuple[Matrix, list[Vector | None]]:
@@ -36,22 +41,51 @@ def confirmed(bench: Bench, rows: Matrix, found: Found) -> list[Vector | None]:
     return [c if flips else None for c, flips in zip(found, flipped, strict=True)]
 
 
-def advice_scores(bench: Bench, rows: Matrix, found: Found) -> dict[str, float]:
-    """Means over the confirmed counterfactuals, with their share beside them."""
-    schema, scale = bench.schema, (bench.schema.span, bench.schema.categorical)
-    pairs = [(x, c) for x, c in zip(rows, found, strict=True) if c is not None]
+def efforts(bench: Bench, rows: Matrix, advised: Matrix) -> Vector:
+    """Half the change over the range plus half the change in percentile; 1 for a category.
 
-    def stability(x: Vector, row: Vector) -> float:
-        return float(metrics.stability(lambda z: bench.flips(x, z), row[None], x, *scale)[0])
+    A value's percentile is the share of the training values below it, and half of those equal.
+    """
+    schema = bench.schema
+    sizes = schema.gaps(rows, advised)
+    for n in np.flatnonzero(~schema.categorical):
+        column = np.sort(schema.rows[~np.isnan(schema.rows[:, n]), n])
+        ends = np.array([rows[:, n], advised[:, n]])
+        before, after = column.searchsorted(ends, "left") + column.searchsorted(ends, "right")
+        sizes[:, n] = (sizes[:, n] + np.abs(after - before) / (2 * len(column))) / 2
+    return np.asarray(sizes.sum(axis=1))
 
+
+def stabilities(bench: Bench, task: Task, rows: Matrix, advised: Matrix) -> Vector:
+    """The share of draws still valid when each changed number overshoots a little."""
+    schema = bench.schema
+    onwards = np.sign(advised - rows) * schema.span * ~schema.categorical
+    shape = len(rows), _OVERSHOOT_DRAWS, len(schema)
+    noise = np.random.default_rng([bench.seed, 2]).uniform(0, _OVERSHOOT, shape)
+    tried = (advised[:, None] + onwards[:, None] * noise).reshape(-1, len(schema))
+    return np.asarray(task.wanted(schema.decode(tried)).reshape(shape[:2]).mean(axis=1))
+
+
+def advice_measures(
+    bench: Bench, task: Task, retrained: list[Any], rows: Matrix, found: Found
+) -> pd.DataFrame:
+    """One line for each counterfactual that the user's own ``predict`` confirms.
+
+    The index is the row's position. No figure is taken from cbr-xai's records.
+    """
+    schema = bench.schema
+    advised = np.array([x if c is None else c for x, c in zip(rows, found, strict=True)])
+    frame = schema.decode(advised)
+    nearest = [np.sort(schema.distance(c, schema.rows))[:_NEAREST].mean() for c in advised]
     measures = {
-        "distance": [schema.distance(x, c[None])[0] for x, c in pairs],
-        "changed": [differs(x, c[None]).sum() for x, c in pairs],
-        "stability": [stability(x, c) for x, c in pairs],
-        "remoteness": [metrics.remoteness(c[None], schema.rows, *scale)[0] for _, c in pairs],
+        "durability": task.survival(frame, retrained),
+        "effort": efforts(bench, rows, advised),
+        "changed": differs(rows, advised).sum(axis=1),
+        "stability": stabilities(bench, task, rows, advised),
+        "remoteness": nearest,
+        "distance": schema.distance(rows, advised),
     }
-    means = {name: float(np.mean(own)) if own else np.nan for name, own in measures.items()}
-    return {"valid": len(pairs) / len(rows), **means}
+    return pd.DataFrame(measures)[task.wanted(frame)]
 
 
 def disagreements(rows: Matrix, values: Matrix, found: Found) -> Vector:

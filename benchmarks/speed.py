@@ -1,144 +1,58 @@
-"""Every command and call, on one table and on ten times the work; start-up; two cores."""
+"""The speed of cbr-xai on scikit-learn pipelines beside that of its peers, and its start-up."""
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
+import json
 from pathlib import Path
-from typing import Any
 
-import joblib
-import numpy as np
+from benchmarks import commands, runs
+from benchmarks.common import show
+from benchmarks.contest import TIMED_ROWS, contest, ms_of, speed_measures
+from benchmarks.peers import ATTRIBUTORS, GENERATORS
+from benchmarks.tasks import KINDS, load_tasks
 
-from benchmarks.common import parser, show
-from benchmarks.tasks import KINDS, Table, fit, load_tables
-from cbr_xai import Engine
-
-_SMALL = {"table": 1_000, "cases": 20, "rows": 50}
-_REPEATS = 5
-_CLI = str(Path(sys.executable).with_name("cbr-xai"))
-
-
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+_POPULATE = runs.Measure(
+    "(SHAP + LIME + DiCE) ÷ `populate`",
+    "≥ 1",
+    "lowest",
+    ms_of("SHAP", "LIME", "DiCE"),
+    ms_of("populate"),
+)
 
 
-def run(folder: Path, *words: str) -> None:
-    """A command, in a folder of its own. An audit that finds something exits 1; that is fine."""
-    home = {"CBR_XAI_HOME": str(folder / "home"), "CBR_XAI_CASEBASE": str(folder / "casebase")}
-    done = subprocess.run(words, cwd=folder, env=os.environ | home, capture_output=True, text=True)
-    if done.returncode > (words[1] == "audit"):
-        raise SystemExit(f"{' '.join(words)} failed: {done.stderr}")
-
-
-def lay_out(folder: Path, table: Table, model: Any, times: int) -> dict[str, int]:
-    sizes = {name: size * times for name, size in _SMALL.items()}
-    folder.mkdir()
-    joblib.dump(model, folder / "model.joblib")
-    table.train.head(sizes["table"]).to_csv(folder / "train.csv", index=False)
-    table.test.iloc[1 : 1 + sizes["rows"]].to_csv(folder / "rows.csv", index=False)
-    table.test.head(1).to_csv(folder / "row.csv", index=False)
-    return sizes
-
-
-def commands(folder: Path, table: Table, sizes: dict[str, int]) -> dict[str, float]:
-    steps = {
-        "init": ["init", "train.csv", "--model", "model.joblib", "--target", table.target],
-        "populate": ["populate", "--count", str(sizes["cases"])],
-        "explain, one row": ["explain", "row.csv"],
-        "explain, a batch": ["explain", "rows.csv", "--json"],
-        "importance": ["importance", "--regions"],
-        "audit": ["audit"],
-        **{f"audit {verb}": ["audit", verb] for verb in ("list", "verify", "export", "replay")},
-        **{f"audit {verb}": ["audit", verb] for verb in ("cherry-pick", "drift", "report")},
-        "feedback": ["feedback", "1", "--accept"],
-        "update": ["update", "--model", "model.joblib"],
-        "prune": ["prune"],
-        "audit erase": ["audit", "erase", "--id", "2", "--yes"],
-    }
-    return {name: seconds(partial(run, folder, _CLI, *words)) for name, words in steps.items()}
-
-
-def calls(folder: Path, table: Table, sizes: dict[str, int]) -> dict[str, float]:
-    model, place = joblib.load(folder / "model.joblib"), folder / "python"
-    data = table.train.head(sizes["table"])
-    made = seconds(lambda: Engine.create(place, model=model, data=data, target=table.target))
-    with Engine.open(place, model=model) as engine:
-        audit = engine.audit
-        steps: dict[str, Callable[[], object]] = {
-            "populate": lambda: engine.populate(count=sizes["cases"]),
-            "explain, one row": lambda: engine.explain(table.test.head(1)),
-            "explain, a batch": lambda: engine.explain_many(table.test[1 : 1 + sizes["rows"]]),
-            "importance": lambda: engine.importance(regions=True),
-            "audit": audit.summary,
-            "audit list": lambda: list(audit.list()),
-            "audit verify": audit.verify,
-            "audit export": lambda: list(audit.export()),
-            "audit replay": audit.replay,
-            "audit cherry-pick": audit.cherry_pick,
-            "audit drift": audit.drift,
-            "audit report": audit.report,
-            "feedback": lambda: engine.feedback(1, "accept"),
-            "update": lambda: engine.update(model=model),
-            "prune": engine.prune,
-            "audit erase": lambda: audit.erase(id=2),
-        }
-        return {"init": made} | {name: seconds(step) for name, step in steps.items()}
-
-
-def start_up(folder: Path, table: Table) -> None:
-    """Medians. Each explanation is of a new row, so that none is a repeat."""
-    importing = partial(run, folder, sys.executable, "-c", "import sklearn.ensemble")
-    steps = {"--help": "≤ 0.2", "audit list": "≤ 0.6", "explain row.csv": "≤ 1.6"}
-    times: dict[str, list[float]] = {words: [] for words in ("import", *steps)}
-    for repeat in range(_REPEATS):
-        table.test.iloc[[-1 - repeat]].to_csv(folder / "row.csv", index=False)
-        times["import"].append(seconds(importing))
-        for words in steps:
-            times[words].append(seconds(partial(run, folder, _CLI, *words.split())))
-    medians = {words: float(np.median(own)) for words, own in times.items()}
+def _show_start_up(path: Path) -> None:
+    seconds = json.loads(path.read_text())
     lines = [
-        [f"`{words}`", f"{medians[words]:.2f}", f"{medians[words] / medians['import']:.2f}", target]
-        for words, target in steps.items()
+        [
+            f"`{words}`",
+            f"{seconds[words]:.2f}",
+            f"{seconds[words] / seconds[commands.IMPORT]:.2f}",
+            target,
+        ]
+        for words, target in commands.START_UP_TARGETS.items()
     ]
-    show("Start-up", ["Command", "Seconds", "÷ `import sklearn.ensemble`", "Target"], lines)
-
-
-def cores(folder: Path, table: Table, count: int) -> list[object]:
-    spent = []
-    for jobs in ("1", "2"):
-        where = "--casebase", f"{count}-on-{jobs}"
-        init = "init", "train.csv", "--model", "model.joblib", "--target", table.target
-        run(folder, _CLI, *init, *where)
-        populate = "populate", "--count", str(count), "--jobs", jobs
-        spent.append(seconds(partial(run, folder, _CLI, *populate, *where)))
-    return [count, f"{spent[0]:.1f}", f"{spent[1]:.1f}", f"{spent[0] / spent[1]:.2f}"]
+    show("Start-up", ["Command", "Seconds", f"÷ `{commands.IMPORT}`", "Target"], lines)
 
 
 def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--model", choices=KINDS, default="boosting")
+    options = runs.run_parser(__doc__, KINDS, TIMED_ROWS)
+    options.add_argument(
+        "--start-up", action="store_true", help="time only the commands' start, on the first task"
+    )
     given = options.parse_args()
-    table = max(load_tables(given.folder, given.tables, given.seed), key=lambda t: len(t.train))
-    model, columns = fit(table, given.model, given.seed), []
-    with tempfile.TemporaryDirectory() as temporary:
-        with Engine.create(f"{temporary}/warm", model=model, data=table.features) as engine:
-            engine.populate(count=1)  # so that no call below pays for the imports
-        for times in (1, 10):
-            folder = Path(temporary, str(times))
-            sizes = lay_out(folder, table, model, times)
-            columns += [commands(folder, table, sizes), calls(folder, table, sizes)]
-        lines = [[name, *(f"{own[name]:.2f}" for own in columns)] for name in columns[0]]
-        headers = ["Seconds", "CLI", "Python", "CLI, tenfold", "Python, tenfold"]
-        show(f"{table.name}, {given.model}; small is {_SMALL}", headers, lines)
-        start_up(folder, table)
-        shared = [cores(folder, table, count) for count in (200, 800)]
-        show("`populate` on two cores", ["Cases", "One job, s", "Two jobs, s", "Ratio"], shared)
+    start_up = given.out / "start-up.json"
+    if not given.report:
+        tasks = load_tasks(runs.chosen_tables(given), given.kinds, given.seed, given.cache)
+        if given.start_up:
+            task = next(tasks)
+            given.out.mkdir(parents=True, exist_ok=True)
+            start_up.write_text(json.dumps(commands.start_up(task.table, task.model)))
+        else:
+            rest = ATTRIBUTORS | GENERATORS, given.rows, given.out, given.cases
+            runs.run(tasks, given.out / "speed", lambda task: contest(task, *rest))
+    if results := runs.results_in(given.out / "speed"):
+        measures = [*speed_measures("≥ 5", "≥ 15"), _POPULATE]
+        runs.summarise("Speed on pipelines", measures, results, given.tuning)
+    if start_up.exists():
+        _show_start_up(start_up)
 
 
 if __name__ == "__main__":
