@@ -6,6 +6,8 @@ import functools
 import re
 from collections.abc import Iterable
 
+import pandas as pd
+
 _DAYS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"),
@@ -15,6 +17,7 @@ _TIMES = (
     *(f"{gap}%H:%M:%S{end}" for gap in " T" for end in ("", ".%f", "%z", ".%f%z")),
 )
 _SHAPE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\w{1,9}[-/. ]\w{1,9}[-/., ]+\d{4}")
+_NANOSECONDS = re.compile(r"(?<=:\d\d[.,]\d{6})\d+")  # the datetime module stops at microseconds
 DAY_FIRST, MONTH_FIRST = "%d", "%m"
 
 
@@ -22,6 +25,7 @@ DAY_FIRST, MONTH_FIRST = "%d", "%m"
 def date_readings(text: str) -> dict[str, dt.datetime]:
     """What a text means under each format that can read it."""
     readings = {}
+    text = _NANOSECONDS.sub("", text)
     if _SHAPE.match(text):
         for day in _DAYS:
             for time in _TIMES if ":" in text else ("",):
@@ -45,6 +49,12 @@ def date_style(cells: Iterable[object]) -> str:
 def possible_dates(text: str, style: str) -> list[dt.datetime]:
     """No date if the text is none, two if it is ambiguous, and otherwise one."""
     text = text.strip()
+    if finer := _NANOSECONDS.search(text):
+        dates = possible_dates(_NANOSECONDS.sub("", text), style)
+        nanoseconds = pd.Timedelta(int(finer[0][:3].ljust(3, "0")), "ns")
+        with contextlib.suppress(ValueError):  # pandas has nanoseconds only from 1677 to 2262
+            dates = [pd.Timestamp(date) + nanoseconds for date in dates]
+        return dates
     with contextlib.suppress(ValueError):
         return [dt.datetime.fromisoformat(text)]
     readings = date_readings(text)

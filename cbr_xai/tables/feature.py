@@ -1,12 +1,10 @@
 """One column: how its values are read, coded as numbers, and given back."""
 
-import datetime as dt
 import math
 import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,48 +15,29 @@ from cbr_xai.arrays import Vector
 from cbr_xai.errors import RowError
 from cbr_xai.records import Value
 from cbr_xai.tables.dates import possible_dates
+from cbr_xai.tables.dtypes import level_dtype, number_array, typed_array
+from cbr_xai.tables.exact import ExactCodes
 from cbr_xai.tables.numbers import DOUBTFUL, possible_numbers
 from cbr_xai.tables.spellings import Spellings, folded
+from cbr_xai.tables.times import Times
+from cbr_xai.tables.values import HUGE, MISSING_SPELLINGS, plain
 
 Kind = Literal["number", "integer", "category", "date"]
 
-MISSING_SPELLINGS = frozenset({"", "?", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"})
 _WORDS = ("na", "none")  # spellings of missing that are real categories too
 _UNSEEN = threading.Lock()
-_EPOCH = dt.datetime(1970, 1, 1)
-_DAY = 86_400
 _LARGEST = {False: float(np.finfo(np.float64).max), True: float(np.finfo(np.float32).max)}
 _ADVICE_DIGITS = 4  # advice is never finer than this many digits of the column's range
 
 
-def plain(value: Any) -> Value:
-    """A cell as a JSON value: numpy scalars unwrapped, every kind of missing as None."""
-    if value is None or value is pd.NA or value is pd.NaT:
-        return None
-    if isinstance(value, np.float32 | np.float16):
-        value = float(str(value))
-    elif isinstance(value, np.datetime64):
-        return plain(pd.Timestamp(value))
-    elif isinstance(value, Decimal):
-        value = float(value)
-    elif isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, float):
-        return None if math.isnan(value) else value
-    if isinstance(value, dt.datetime):
-        if value.tzinfo is not None:
-            value = value.astimezone(dt.UTC).replace(tzinfo=None)
-        return str(value.isoformat().removesuffix("T00:00:00"))
-    return value if isinstance(value, str | int) else str(value)
-
-
 @dataclass
 class Feature:
-    """A column. The fields up to ``ordered`` are stored; the rest is learnt from rows.
+    """A column. The fields up to ``library`` are stored; the rest is learnt from rows.
 
     Numbers are coded as themselves, dates as days since 1970, categories as their position in
-    ``categories``, and a missing value as NaN. Nothing learnt from rows is stored, so an erased
-    person's values cannot survive here.
+    ``categories``, and a missing value as NaN. A value that no float can hold has an exact code
+    next to its own. Nothing learnt from rows is stored, so an erased person's values cannot survive
+    here.
     """
 
     name: str
@@ -67,6 +46,11 @@ class Feature:
     levels: list[Value] | None = None  # the categories of a pandas "category" dtype, in order
     date_format: str | None = None  # set if the model is handed its dates as text
     ordered: bool = False  # whether the levels have an order
+    level_type: str | None = None  # the dtype of levels that are intervals or datetimes
+    digits: int = 6  # the decimals of a second in dates that are text
+    offset: str | None = None  # their commonest offset from UTC, as it was written
+    none: bool = False  # whether a missing value is None, and not NaN, in an "object" column
+    library: str | None = None  # "polars" or "pyarrow", if the reference table was theirs
     categories: list[Value] = field(default_factory=list, repr=False)
     known: int = 0  # categories[:known] were seen, commonest first; the rest came with queries
     low: float = 0.0
@@ -80,8 +64,11 @@ class Feature:
             counts: Counter[Value] = Counter(value for value in values if value is not None)
             self.categories = sorted(counts, key=lambda value: (-counts[value], str(value)))
             self.known = len(self.categories)
-            for cache in ("_codes", "_spellings"):
+            for cache in ("_codes", "_spellings", "_known_array"):
                 self.__dict__.pop(cache, None)
+        elif self.kind == "date" or self._keeps_digits:
+            for value in sorted({v for v in values if v is not None}):
+                self.code(value)  # so that exact codes are in the order of their values
         codes = self.encode(values)
         seen = codes[~np.isnan(codes)]
         self.has_missing = len(seen) < len(codes)
@@ -94,6 +81,29 @@ class Feature:
         return codes
 
     @cached_property
+    def pandas_dtype(self) -> Any:
+        if self.levels is not None:
+            return level_dtype(self.levels, self.ordered, self.level_type)
+        return pd.api.types.pandas_dtype(self.dtype)
+
+    @cached_property
+    def _keeps_digits(self) -> bool:
+        """Whether the model is handed whole numbers, which may have more digits than a float."""
+        return bool(self.pandas_dtype.kind in "iuO")
+
+    @cached_property
+    def _narrow(self) -> bool:
+        return bool(getattr(self.pandas_dtype, "numpy_dtype", self.pandas_dtype) == np.float32)
+
+    @cached_property
+    def _times(self) -> Times:
+        return Times(self.dtype, self.date_format, self.digits, self.offset)
+
+    @cached_property
+    def _exact(self) -> ExactCodes:
+        return ExactCodes()
+
+    @cached_property
     def _codes(self) -> dict[Value, float]:
         return {None: math.nan} | {value: float(n) for n, value in enumerate(self.categories)}
 
@@ -102,7 +112,7 @@ class Feature:
         known = self.levels or self.categories[: self.known]
         types = {type(value) for value in known}
         if not types:
-            types = {{"b": bool, "O": str}.get(pd.api.types.pandas_dtype(self.dtype).kind, float)}
+            types = {{"b": bool, "O": str}.get(self.pandas_dtype.kind, float)}
         return Spellings(known, str if str in types else bool if types == {bool} else float)
 
     def parse(self, cell: Any, style: str = "") -> Value:
@@ -110,9 +120,11 @@ class Feature:
 
         ``style`` is what the cell's column proves about its decimal mark or order of day and month.
         """
-        if isinstance(cell, list | dict | np.ndarray):
+        if type(cell) is int and self.kind == "integer" and abs(cell) < 2**24:
+            return cell
+        if isinstance(cell, (list, dict, np.ndarray)):
             raise self._refusal(cell, "a single value")
-        value = plain(cell)
+        value = cell.isoformat() if self.offset and hasattr(cell, "tzinfo") else plain(cell)
         if value is None:
             return None
         if self.kind == "category":
@@ -122,6 +134,8 @@ class Feature:
         return (self._parse_date if self.kind == "date" else self._parse_number)(value, style)
 
     def _parse_category(self, value: str | float) -> Value:
+        if self._codes.get(value, math.inf) < self.known:
+            return self.categories[int(self._codes[value])]
         if found := self._spellings.find(value):
             if len(found) > 1:
                 raise self._doubt(value, [plain(reading) for reading in found])
@@ -150,12 +164,25 @@ class Feature:
             raise self._doubt(value, [f"{number:g}" for number in numbers])
         if not numbers:
             raise self._refusal(value, "a number")
-        narrow = self.dtype.lower() == "float32"
-        if not abs(numbers[0]) <= _LARGEST[narrow]:
+        (number,) = numbers
+        if not abs(number) <= _LARGEST[self._narrow]:
             raise self._refusal(value, "a finite number")
+        if abs(number) >= HUGE and self._keeps_digits:
+            if isinstance(number, int):
+                return number
+            if self._holds_huge:
+                raise RowError(
+                    f"column {self.name!r}: {value!r} has lost digits as a decimal number. "
+                    "Give it as a whole number; of a DataFrame, ask about frame.iloc[[n]]."
+                )
         # As a float32 column holds it, so that 0.1 is 0.1 whether or not it was widened on the way.
-        number = float(str(np.float32(numbers[0]))) if narrow else float(numbers[0])
+        number = float(str(np.float32(number))) if self._narrow else float(number)
         return int(number) if self.kind != "number" and number.is_integer() else number + 0.0
+
+    @property
+    def _holds_huge(self) -> bool:
+        known = self.categories[: self.known] if self.kind == "category" else [self.low, self.high]
+        return any(isinstance(value, int | float) and abs(value) >= HUGE for value in known)
 
     def _could_be_thousands(self, readings: list[float]) -> bool:
         """Whether 1.234 is more like the reference values when it is read as 1234."""
@@ -170,7 +197,12 @@ class Feature:
             raise self._doubt(value, [plain(date) for date in dates])
         if not dates:
             raise self._refusal(value, "a date such as 2024-01-31")
-        return plain(dates[0])
+        if not self._times.holds(time := self._times.iso(dates[0])):
+            raise RowError(
+                f"column {self.name!r}: {value!r} gives the time more exactly than the reference "
+                f"table, whose format is {self.date_format}. Write it in that format."
+            )
+        return time
 
     def _doubt(self, value: object, readings: Sequence[Value]) -> RowError:
         return RowError(
@@ -195,13 +227,17 @@ class Feature:
                     self._codes.setdefault(value, float(len(self.categories) - 1))
             return self._codes[value]
         if self.kind == "date":
-            return (dt.datetime.fromisoformat(str(value)) - _EPOCH).total_seconds() / _DAY
+            return self._times.code(str(value))
+        if isinstance(value, int) and abs(value) >= HUGE and self._keeps_digits:
+            return self._exact.code(value, float(value))
         return float(value)
 
     def encode(self, values: Sequence[Value]) -> Vector:
         """The codes of many parsed values."""
         if self.kind in ("number", "integer"):
-            return np.array(values, dtype=float)
+            codes = np.array(values, dtype=float)
+            if not (np.abs(codes) >= HUGE).any():
+                return codes
         return np.array([self.code(value) for value in values], dtype=float)
 
     def value(self, code: float) -> Value:
@@ -211,42 +247,30 @@ class Feature:
         if self.kind == "category":
             return self.categories[int(code)]
         if self.kind == "date":
-            return plain(_EPOCH + dt.timedelta(seconds=round(code * _DAY)))
-        return int(code) if self.kind == "integer" and float(code).is_integer() else float(code)
+            return self._times.value(code)
+        if self.kind == "integer" and float(code).is_integer():
+            return self._exact.values.get(code, int(code))
+        return float(code)
 
     def column(self, codes: Vector) -> Any:
-        """Codes as a column of the user's own dtype, widened only if the values do not fit it."""
-        if self.kind == "category":
-            return self._category_column(codes)
+        """Codes as an array of the user's own dtype, widened only if the values do not fit it."""
         if self.kind == "date":
-            dates = pd.to_datetime((codes * _DAY).round(), unit="s", utc=True)
-            if self.date_format:
-                return dates.strftime(self.date_format)
-            zone = getattr(pd.api.types.pandas_dtype(self.dtype), "tz", None)
-            return dates.tz_convert(zone).astype(self.dtype)
-        return self._number_column(codes)
+            return self._times.column(codes)
+        if self.kind != "category":
+            return number_array(codes, self.pandas_dtype, self._exact.values)
+        if len(codes) and codes.max() < self.known:  # not so if any is missing
+            return self._known_array.take(codes.astype(np.intp))
+        distinct, places = np.unique(codes, return_inverse=True)
+        return self._array([self.value(code) for code in distinct.tolist()]).take(places)
 
-    def _number_column(self, codes: Vector) -> Any:
-        dtype = pd.api.types.pandas_dtype(self.dtype)
-        nullable = not isinstance(dtype, np.dtype)
-        if dtype.kind in "iu":
-            values = codes[~np.isnan(codes)] if nullable else codes
-            with np.errstate(invalid="ignore"):
-                if not np.array_equal(values.astype(dtype.type), values):
-                    return codes
-        return pd.array(codes, dtype=dtype) if nullable else codes.astype(dtype)
+    @cached_property
+    def _known_array(self) -> Any:
+        return self._array(self.categories[: self.known])
 
-    def _category_column(self, codes: Vector) -> Any:
-        missing = np.isnan(codes)
-        positions = np.where(missing, -1, codes).astype(np.intp)
-        if self.levels is not None:
-            places = pd.Index(self.levels).get_indexer(self.categories)
-            chosen = np.append(places, -1)[positions]
-            return pd.Categorical.from_codes(chosen, self.levels, ordered=self.ordered)
-        values = np.array([*self.categories, np.nan], dtype=object)[positions]
-        dtype = pd.api.types.pandas_dtype(self.dtype)
-        if isinstance(dtype, np.dtype) and dtype.kind in "biu" and missing.any():
-            dtype = np.dtype(object if dtype.kind == "b" else float)
-        if dtype.kind in "iu" and len(self.categories) > self.known:
-            return self._number_column(values.astype(float))
-        return pd.Series(values, dtype=dtype, copy=False)
+    def _array(self, values: Sequence[Value]) -> Any:
+        if self.levels is not None:  # to pandas, a value that is not a level is missing
+            places = {level: place for place, level in enumerate(self.levels)}
+            codes = [places.get(value, -1) for value in values]
+            return pd.Categorical.from_codes(codes, dtype=self.pandas_dtype)
+        missing = None if self.none else np.nan
+        return typed_array([missing if v is None else v for v in values], self.pandas_dtype)

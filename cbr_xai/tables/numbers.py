@@ -15,6 +15,7 @@ _PATTERNS = {
     )
     for mark, other in (".,", ",.")
 }
+_LONG = re.compile(r"([+-]?\d{16,40})(?:\.0*)?")  # a float would lose some of these digits
 _CLEANERS = {mark: str.maketrans(mark, ".", other + _GAPS) for mark, other in (".,", ",.")}
 
 
@@ -22,10 +23,14 @@ def number_readings(text: str) -> dict[str, float]:
     """What a text means under each decimal mark that can read it."""
     text = text.strip().replace("−", "-")
     return {
-        mark: float(text.translate(_CLEANERS[mark]))
+        mark: _number(text.translate(_CLEANERS[mark]))
         for mark, pattern in _PATTERNS.items()
         if pattern.fullmatch(text)
     }
+
+
+def _number(text: str) -> float:
+    return int(whole[1]) if (whole := _LONG.fullmatch(text)) else float(text)
 
 
 def number_style(cells: Iterable[object]) -> str:

@@ -11,7 +11,10 @@ from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.records import Instance, Json
 from cbr_xai.tables.distance import differs, gaps
-from cbr_xai.tables.feature import Feature, Kind, folded, plain
+from cbr_xai.tables.feature import Feature, Kind
+from cbr_xai.tables.frames import FrameMaker
+from cbr_xai.tables.spellings import folded
+from cbr_xai.tables.values import HUGE, plain
 
 
 def describe_column(name: str, column: pd.Series, categorical: bool = False) -> Json:
@@ -19,17 +22,40 @@ def describe_column(name: str, column: pd.Series, categorical: bool = False) -> 
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = [plain(level) for level in column.cat.categories]
         order = {"ordered": True} if column.cat.ordered else {}
-        return {"name": name, "kind": "category", "dtype": "category", "levels": levels, **order}
+        described = {"name": name, "kind": "category", "dtype": "category", "levels": levels}
+        held = column.cat.categories.dtype
+        bins = isinstance(held, pd.IntervalDtype) and held.subtype.kind in "iuf"
+        return described | order | ({"level_type": str(held)} if bins or held.kind == "M" else {})
     contents = pd.api.types.infer_dtype(column, skipna=True)
     dtype = str(column.dtype)
     kind: Kind = "category"
     if contents in ("datetime64", "datetime", "date"):
-        kind, dtype = "date", dtype if contents == "datetime64" else "datetime64[us]"
+        kind, dtype = "date", _time_dtype(name, column)
     elif not categorical and contents in ("integer", "floating", "mixed-integer-float", "decimal"):
         numbers = column.dropna().to_numpy(dtype=float)
         kind = "integer" if len(numbers) and np.array_equal(numbers, numbers.round()) else "number"
-        dtype = "float64" if column.dtype.kind == "O" else dtype
+        if column.dtype.kind == "O":
+            huge = kind == "integer" and np.abs(numbers).max() >= HUGE
+            dtype = "object" if huge else "float64"
+    elif dtype == "object" and column[column.isna()].head(1).tolist() == [None]:
+        return {"name": name, "kind": kind, "dtype": dtype, "none": True}
     return {"name": name, "kind": kind, "dtype": dtype}
+
+
+def _time_dtype(name: str, column: pd.Series) -> str:
+    """Dates that are Python objects become a datetime column in their own time zone."""
+    try:
+        dtype = column.dtype
+        if dtype.kind == "O" or "date32" in str(dtype) or "date64" in str(dtype):
+            zones = {str(getattr(cell, "tzinfo", None)) for cell in column.dropna()}
+            (zone,) = zones
+            return str(pd.api.types.pandas_dtype(f"datetime64[us, {zone}]".replace(", None", "")))
+        return str(pd.api.types.pandas_dtype(str(dtype)))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"column {name!r} has several time zones, or one without a name. Convert it to one, "
+            'as with pd.to_datetime(column, utc=True).dt.tz_convert("Europe/Oslo").'
+        ) from None
 
 
 def match_columns(wanted: Sequence[str], given: Collection[Any]) -> dict[str, Any]:
@@ -50,7 +76,8 @@ def match_columns(wanted: Sequence[str], given: Collection[Any]) -> dict[str, An
         elif spellings:
             raise InputError(f"column {name!r} appears {len(spellings)} times. Keep one.")
     if absent := [name for name in wanted if name not in found]:
-        spare = [column for column in given if column not in found.values()]
+        taken = set(found.values())
+        spare = [column for column in given if column not in taken]
         names = ", ".join(map(repr, absent[:8])) + (" and others" if len(absent) > 8 else "")
         hint = f" {suggest(absent[0], spare)}" if spare else ""
         raise InputError(f"no column {names}. Add or rename it; its cells may be empty.{hint}")
@@ -64,6 +91,7 @@ class Schema:
         self.columns = list(columns)
         self.features = [Feature(**column) for column in columns]
         self.names = [feature.name for feature in self.features]
+        self._positions = {name: position for position, name in enumerate(self.names)}
         coded = [feature.learn([row[feature.name] for row in rows]) for feature in self.features]
         self.rows: Matrix = np.column_stack(coded)
         self.categorical: Mask = np.array([f.kind == "category" for f in self.features])
@@ -84,8 +112,8 @@ class Schema:
 
     def position(self, name: str) -> int:
         """Where a feature stands; an unknown name is an error that offers the nearest."""
-        if name in self.names:
-            return self.names.index(name)
+        if isinstance(name, str) and name in self._positions:
+            return self._positions[name]
         loose = [n for n, known in enumerate(self.names) if folded(known) == folded(name)]
         if len(loose) != 1:
             raise InputError(f"there is no feature {name!r}. {suggest(name, self.names)}")
@@ -104,8 +132,11 @@ class Schema:
 
     def decode(self, rows: Matrix) -> pd.DataFrame:
         """Coded rows as a frame with the user's names and dtypes."""
-        columns = {f.name: f.column(rows[:, n]) for n, f in enumerate(self.features)}
-        return pd.DataFrame(columns, copy=False)
+        return self._frames(rows)
+
+    @cached_property
+    def _frames(self) -> FrameMaker:
+        return FrameMaker(self.features)
 
     def snap(self, rows: Matrix) -> Matrix:
         """Rows rounded to each column's precision."""
@@ -136,9 +167,7 @@ def instances(frame: pd.DataFrame, columns: Sequence[Json]) -> list[Instance]:
     cells = []
     for description, (_, column) in zip(columns, frame.items(), strict=True):
         narrow = column.dtype == np.float32  # tolist() would print 0.1 as 0.10000000149
-        values = map(plain, column.to_numpy() if narrow else column.tolist())
-        if description["kind"] != "category":
-            values = map(Feature(**description).parse, values)
-        cells.append(list(values))
+        read = plain if description["kind"] == "category" else Feature(**description).parse
+        cells.append(list(map(read, column.to_numpy() if narrow else column.tolist())))
     names = [description["name"] for description in columns]
     return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]

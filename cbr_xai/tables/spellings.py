@@ -33,6 +33,7 @@ class Spellings:
 
     def __init__(self, known: Sequence[Value], holds: type) -> None:
         self.known, self.holds = known, holds
+        self._floats = any(isinstance(value, float) for value in known)
         self.table: dict[object, Value] = {}
         if holds is bool:
             self.table.update(TRUTH_SPELLINGS.items())
@@ -56,6 +57,8 @@ class Spellings:
         if self.holds is str and _CODE.search(text) and not possible_dates(text, ""):
             return []  # the code 1.10 is not the code 1.1
         readings = list(meanings(text))
+        if self._floats:  # the model's own categories have lost the last digits too
+            readings = [float(key) if isinstance(key, int) else key for key in readings]
         found: list[object] = [self.table[key] for key in readings if key in self.table]
         return readings if found and len(readings) > 1 else found
 

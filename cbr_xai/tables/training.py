@@ -16,7 +16,8 @@ from cbr_xai.tables.limits import check_limit
 from cbr_xai.tables.schema import describe_column
 from cbr_xai.tables.sources import load
 from cbr_xai.tables.table import Table, as_subject, locate, place, title
-from cbr_xai.tables.typed import RawColumn, text_dates
+from cbr_xai.tables.text_dates import text_dates
+from cbr_xai.tables.typed import RawColumn
 
 _CLASSES = 20  # a target with more distinct values than this is a number, if most of them are
 
@@ -109,6 +110,8 @@ def _with_levels(column: pd.Series, levels: list[Value] | None) -> pd.Series:
     """As a pandas category with the model's own codes; to such a model, the unseen is missing."""
     if not levels:
         return column
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.rename_categories(plain)
     codes = pd.Index(levels).get_indexer(column.astype(object))
     return pd.Series(pd.Categorical.from_codes(codes, levels))
 
@@ -133,7 +136,7 @@ def _type_cells(
     if target is not None:
         column = raw[str(target)]
         few = len(set(map(str, column.cells[:1000]))) <= _CLASSES
-        columns[str(target)] = _one_spelling(column.as_found(commas, few))
+        columns[str(target)] = _one_spelling(column.as_found(commas, few, codes=False))
     return columns
 
 
@@ -159,7 +162,9 @@ def _correct(name: str, column: pd.Series, hints: Hints, where: Callable[[int], 
         elif name in hints.numbers:
             column = raw.as_numbers(commas=False)
     levels = hints.levels.get(name)
-    same = isinstance(column.dtype, pd.CategoricalDtype) and list(column.cat.categories) == levels
+    same = isinstance(column.dtype, pd.CategoricalDtype) and levels == [
+        *map(plain, column.cat.categories)
+    ]
     return column if same else _with_levels(column, levels)
 
 
@@ -175,7 +180,6 @@ def _describe(
                 "Correct it, or leave it empty if it is unknown."
             )
     elif not categorical and description["dtype"] in ("object", "str", "string"):
-        column, date_format = text_dates(name, column, where)
-        if date_format:
-            description |= {"kind": "date", "date_format": date_format}
+        column, fields = text_dates(name, column, where)
+        description |= fields
     return column, description

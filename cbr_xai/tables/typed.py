@@ -1,6 +1,7 @@
 """Whole columns of raw cells, typed as pandas types a clean file and as the model knows them."""
 
 import datetime as dt
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +12,16 @@ import pandas as pd
 
 from cbr_xai.errors import InputError, RowError
 from cbr_xai.records import Value
-from cbr_xai.tables.dates import date_readings, date_style
-from cbr_xai.tables.feature import MISSING_SPELLINGS, Feature, folded, plain
+from cbr_xai.tables.dtypes import typed_array
+from cbr_xai.tables.feature import Feature
 from cbr_xai.tables.numbers import DOUBTFUL, number_readings, number_style
+from cbr_xai.tables.spellings import folded
 from cbr_xai.tables.table import Cells
+from cbr_xai.tables.values import HUGE, MISSING_SPELLINGS, plain
 
 _UNITS = "$€£¥₹% \u00a0"  # "$12" is a number to be corrected, not a category
-_DECLARE = " If the column holds categories, declare it as categorical."
+_PADDED = re.compile(r"\s*0\d+\s*")
+DECLARE = " If the column holds categories, declare it as categorical."
 
 
 @dataclass
@@ -59,7 +63,9 @@ class RawColumn:
                 numbers = cells.astype(dtype)
             except (ValueError, OverflowError):
                 continue
-            odd = np.isinf(numbers) | (np.strings.find(cells, "_") >= 0)  # Python reads 1_000
+            odd = np.strings.find(cells, "_") >= 0  # Python reads 1_000
+            if dtype is np.float64:
+                odd |= np.abs(numbers) >= HUGE
             return None if odd.any() else numbers
         return None
 
@@ -104,26 +110,53 @@ class RawColumn:
         style = self.style or (DOUBTFUL if commas else "")
         if self._clean is not None and style != DOUBTFUL:
             return pd.Series(self._clean)
-        feature = Feature(self.name, "number", "float64")
-        numbers = self.convert(lambda cell: feature.parse(cell, style), remedy).astype(float)
+        feature = Feature(self.name, "number", "object")
+        values = self.convert(lambda cell: feature.parse(cell, style), remedy)
+        numbers = values.astype(float)
+        if (np.abs(numbers) >= HUGE).any() and _are_long_integers(values):
+            exact = [np.nan if value is None else int(value) for value in values]
+            unsigned = np.nanmin(numbers) >= 0 and np.nanmax(numbers) >= 2**63
+            return pd.Series(typed_array(exact, np.dtype(np.uint64 if unsigned else np.int64)))
         whole = np.array_equal(numbers, numbers.round()) and np.abs(numbers).max() < 2**63
         written = (cell for cell in self._present if isinstance(cell, str))
         decimals = style in (".", ",") and any(style in cell for cell in written)
         return pd.Series(numbers.astype(np.int64) if whole and not decimals else numbers)
 
-    def as_found(self, commas: bool, categorical: bool) -> pd.Series:
-        """The column when the model says nothing of it. Mostly numbers means a number column."""
+    def as_found(self, commas: bool, categorical: bool, codes: bool = True) -> pd.Series:
+        """The column when the model says nothing of it. Mostly numbers means a number column.
+
+        Without ``codes``, digits with leading zeros are numbers like any other.
+        """
+        if codes and (code := self._padded_code()) is not None:
+            if categorical:
+                return _series(self.convert(Feature(self.name, "category", "str").parse))
+            raise InputError(
+                f"{self.place(code)}: column {self.name!r}: {self.cells[code]!r} could be a code or "
+                "a number, and the model does not say. If the model takes it as text, declare the "
+                "column as categorical. Otherwise save it without leading zeros."
+            )
         if self._is_boolean() or self._clean is not None:
             return self.as_numbers(commas)
-        codes, distinct = self._factors
-        counts = np.bincount(codes)
+        places, distinct = self._factors
+        counts = np.bincount(places)
         present = np.array([folded(cell) not in MISSING_SPELLINGS for cell in distinct])
         numeric = np.array([_is_number(cell, "" if categorical else _UNITS) for cell in distinct])
         numbers, texts = counts[present & numeric].sum(), counts[present & ~numeric].sum()
         if not texts or (numbers >= texts and not categorical):
-            return self.as_numbers(commas, "" if categorical else _DECLARE)
+            return self.as_numbers(commas, "" if categorical else DECLARE)
         series = _series(self.convert(Feature(self.name, "category", "str").parse))
         return self._with_midnights(series)
+
+    def _padded_code(self) -> int | None:
+        """The first row with a leading zero, in a column of nothing but digits."""
+        if self.cells.dtype.kind == "T":
+            padded = np.strings.startswith(self.cells, "0") & np.strings.isdigit(self.cells)
+            if not (padded & (self.cells != "0")).any():
+                return None
+        if not all(str(cell).strip().isdigit() for cell in self._present):
+            return None
+        rows = (n for n, c in enumerate(self.cells) if isinstance(c, str) and _PADDED.fullmatch(c))
+        return next(rows, None)
 
     def _with_midnights(self, series: pd.Series) -> pd.Series:
         """A workbook's dates and times as a text file shows them, all in one format."""
@@ -142,35 +175,17 @@ def _is_number(cell: Value, units: str) -> bool:
     return not isinstance(cell, str) or bool(number_readings(cell.strip(units)))
 
 
+def _are_long_integers(values: Cells) -> bool:
+    """Whether all are whole, and the huge ones were written with all their digits."""
+    written = (value for value in values if value is not None and not isinstance(value, int))
+    return all(value.is_integer() and abs(value) < HUGE for value in written)
+
+
 def _series(values: Cells) -> pd.Series:
     """Values with the dtype that pandas gives them in a file, where missing is NaN."""
-    values[pd.isna(values)] = np.nan
+    missing = pd.isna(values)
+    values[missing] = np.nan
+    whole = missing.any() and pd.api.types.infer_dtype(values, skipna=True) == "integer"
+    if whole and np.abs(values[~missing]).max() >= HUGE:
+        return pd.Series(typed_array(values.tolist(), np.dtype(np.int64)))
     return pd.Series(values).infer_objects()
-
-
-def text_dates(
-    name: str, column: pd.Series, place: Callable[[int], str]
-) -> tuple[pd.Series, str | None]:
-    """A text column that is mostly dates, all put in the first one's format, and that format."""
-    sample = [cell for cell in column.dropna().head(20) if isinstance(cell, str)]
-    dates = [cell.strip() for cell in sample if date_readings(cell.strip())]
-    if 2 * len(dates) <= len(sample):
-        return column, None
-    formats = list(date_readings(dates[0]))
-    style = "" if formats[0].startswith("%Y") else date_style(column.unique())
-    formats = [form for form in formats if form.startswith(style)] or formats
-    odd = np.ones(len(column), dtype=bool)
-    if len(formats) == 1:
-        odd = pd.to_datetime(column, format=formats[0], errors="coerce", utc=True).isna().to_numpy()
-    rows = np.flatnonzero(odd & column.notna().to_numpy())
-    if len(rows):
-        feature = Feature(name, "date", "str")
-
-        def rewrite(cell: Value) -> str | float:
-            date = feature.parse(cell, style)
-            return np.nan if date is None else pd.Timestamp(date, tz="UTC").strftime(formats[0])
-
-        others = RawColumn(name, column.iloc[rows].to_numpy(object), lambda n: place(rows[n]))
-        column = column.copy()
-        column.iloc[rows] = others.convert(rewrite, _DECLARE)
-    return column, formats[0]

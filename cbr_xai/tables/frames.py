@@ -1,0 +1,69 @@
+"""Coded rows as the frame that the model is handed. Every model call pays for this."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cbr_xai.arrays import Indices, Matrix
+from cbr_xai.tables.feature import Feature
+from cbr_xai.tables.values import HUGE
+
+try:
+    from pandas.api.internals import create_dataframe_from_blocks
+except ImportError:  # before pandas 3
+    create_dataframe_from_blocks = None
+
+Block = tuple[Any, Indices]  # the values of one column, or a matrix with a row for each of several
+
+
+class FrameMaker:
+    """Converts all the number columns of one numpy dtype in a single step."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self._features = features
+        self._names = pd.Index([feature.name for feature in features])
+        groups: dict[Any, list[int]] = {}
+        for place, feature in enumerate(features):
+            dtype = feature.pandas_dtype if feature.kind in ("number", "integer") else None
+            plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+            groups.setdefault(str(dtype) if plain else None, []).append(place)
+        self._others = groups.pop(None, [])
+        self._groups = [(np.dtype(dtype), np.array(places)) for dtype, places in groups.items()]
+
+    def __call__(self, rows: Matrix) -> pd.DataFrame:
+        blocks: list[Block] = []
+        singly = list(self._others)
+        for dtype, places in self._groups:
+            codes = rows.T[places]
+            with np.errstate(invalid="ignore"):
+                values = codes.astype(dtype, order="C", copy=False)
+            if dtype.kind != "f":
+                fits = ((values == codes) & (np.abs(codes) < HUGE)).all(axis=1)
+                if not fits.all():
+                    singly += places[~fits].tolist()
+                    values, places = values[fits], places[fits]
+            if len(places):
+                blocks.append((values, places))
+        for place in singly:
+            blocks.append(
+                (_as_block(self._features[place].column(rows[:, place])), np.array([place]))
+            )
+        index, names = pd.RangeIndex(len(rows)), self._names.view()
+        if create_dataframe_from_blocks:
+            return create_dataframe_from_blocks(blocks, index, names)
+        columns = {
+            place: pd.Series(column, dtype=column.dtype, copy=False)
+            for values, places in blocks
+            for place, column in zip(places, values if values.ndim == 2 else [values], strict=True)
+        }
+        return pd.DataFrame({name: columns[n] for n, name in enumerate(names)}, copy=False)
+
+
+def _as_block(column: Any) -> Any:
+    """pandas keeps numpy arrays and datetimes as matrices, and its other arrays as they are."""
+    if type(column) is pd.arrays.NumpyExtensionArray:
+        column = column.to_numpy()
+    matrix = isinstance(column, np.ndarray | pd.arrays.DatetimeArray)
+    return column.reshape(1, -1) if matrix else column
