@@ -47,9 +47,8 @@ class FrameMaker:
             if len(places):
                 blocks.append((values, places))
         for place in singly:
-            blocks.append(
-                (_as_block(self._features[place].column(rows[:, place])), np.array([place]))
-            )
+            column = self._features[place].column(rows[:, place])
+            blocks.append((_as_block(column), np.array([place])))
         index, names = pd.RangeIndex(len(rows)), self._names.view()
         if create_dataframe_from_blocks:
             return create_dataframe_from_blocks(blocks, index, names)

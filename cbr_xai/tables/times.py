@@ -27,7 +27,8 @@ class Times:
 
     def __init__(self, dtype: str, form: str | None, digits: int, offset: str | None) -> None:
         self._dtype = pd.api.types.pandas_dtype(dtype)
-        self._form, self._digits, self._offset = form, digits, offset
+        self._form, self._offset = form, offset
+        self._digits = digits if form and "%f" in form else 0
         self._zone = dt.datetime.strptime(offset, "%z").tzinfo if offset else None
         self._exact = ExactCodes()
 
@@ -98,9 +99,8 @@ class Times:
         time, form = dt.datetime.fromisoformat(value), self._form or "%M%S"
         if "%S" in form:
             return True
-        return not (
-            time.second or "." in value or ("%M" not in form and (time.hour or time.minute))
-        )
+        minutes = time.hour or time.minute
+        return not (time.second or "." in value or (minutes and "%M" not in form))
 
 
 def _fraction(value: str) -> str:

@@ -131,9 +131,9 @@ class RawColumn:
             if categorical:
                 return _series(self.convert(Feature(self.name, "category", "str").parse))
             raise InputError(
-                f"{self.place(code)}: column {self.name!r}: {self.cells[code]!r} could be a code or "
-                "a number, and the model does not say. If the model takes it as text, declare the "
-                "column as categorical. Otherwise save it without leading zeros."
+                f"{self.place(code)}: column {self.name!r}: {self.cells[code]!r} could be a code "
+                "or a number, and the model does not say. If the model takes it as text, declare "
+                "the column as categorical. Otherwise save it without leading zeros."
             )
         if self._is_boolean() or self._clean is not None:
             return self.as_numbers(commas)

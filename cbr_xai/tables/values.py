@@ -17,7 +17,7 @@ HUGE = 2**53  # from here on, a 64-bit float cannot tell one whole number from t
 def plain(value: Any) -> Value:
     """A cell as a JSON value: numpy scalars unwrapped, every kind of missing as None."""
     if type(value) in (str, int, bool):
-        return value  # type: ignore[no-any-return]
+        return value
     if value is None or value is pd.NA or value is pd.NaT:
         return None
     if isinstance(value, np.float32 | np.float16):
