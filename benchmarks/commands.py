@@ -95,7 +95,7 @@ def calls(folder: Path, table: Table, sizes: dict[str, int]) -> dict[str, float]
 
 def start_up(table: Table, model: Any) -> dict[str, float]:
     """Median seconds. Each explanation is of a new row, so that none is a repeat."""
-    commands = {IMPORT: (sys.executable, "-c", IMPORT)}
+    commands: dict[str, tuple[str, ...]] = {IMPORT: (sys.executable, "-c", IMPORT)}
     commands |= {words: (_CLI, *words.split()) for words in START_UP_TARGETS}
     times: dict[str, list[float]] = {name: [] for name in commands}
     with tempfile.TemporaryDirectory() as temporary:

@@ -97,7 +97,7 @@ def quality(task: Task, count: int, out: Path, cases: int, opaque: bool) -> Json
         scores[name] = each.mean().to_dict() | {
             "valid": len(each) / len(rows),
             "invalid": sum(c is not None for c in found) - len(each),
-            "disagreement": least(gaps),
+            "disagreement": least(map(float, gaps)),
         }
         if name == "cbr-xai":
             options: list[Any] = [records[n]["counterfactuals"][0] for n in each.index]
