@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 
+from cbr_xai.records import METHOD
 from cbr_xai.store.entries import IndexEntry, Retention
 
 SPEC = {"target": "credit_risk", "seed": 0, "policy": {"immutable": ["sex", "age"]}}
@@ -70,7 +71,7 @@ def make_record(seed=0, **overrides):
         "adverse": True,
         "run": "quick",
         "widened_by": [],
-        "method": 1,
+        "method": METHOD,
         "attribution": {
             "values": values,
             "scale": "probability",

@@ -13,9 +13,9 @@ from sqlalchemy import insert
 
 from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import Json, Record, ReferenceRow
-from cbr_xai.store import erasure, ledger, reading, tables, verification
-from cbr_xai.store.database import Database, table_pages
-from cbr_xai.store.entries import Erasure, IndexEntry, Retention, Snapshot, Verification
+from cbr_xai.store import erasure, ledger, losses, reading, tables, verification
+from cbr_xai.store.database import Database, present, scan, table_pages
+from cbr_xai.store.entries import Erasure, IndexEntry, Loss, Retention, Snapshot, Verification
 from cbr_xai.store.location import Location
 from cbr_xai.store.writing import Writer
 
@@ -133,6 +133,18 @@ class CaseBase(reading.Reader):
     def verify(self, checkpoint: str | None = None) -> Verification:
         return verification.verify(self._database, checkpoint)
 
+    def losses(self) -> list[Loss]:
+        """What each erasure removed, as the ledger itself shows it."""
+        with self._database.reading() as connection:
+            return losses.losses(connection)
+
+    def methods(self) -> dict[int, int]:
+        """Each method that has written here, with the first record that can be no older."""
+        with self._database.connect() as connection:
+            if tables.methods not in present(connection):
+                return {}
+            return {row.method: row.first_record for row in scan(connection, tables.methods)}
+
     def erase(
         self, subject: str | None = None, before: datetime | None = None, record: int | None = None
     ) -> Erasure:
@@ -160,7 +172,7 @@ class CaseBase(reading.Reader):
             self._database.reading() as source,
             target.creating() as destination,
         ):
-            for table in tables.metadata.tables.values():
+            for table in present(source):
                 for page in table_pages(source, table):
                     destination.execute(insert(table), [row._asdict() for row in page])
 
@@ -187,8 +199,7 @@ class CaseBase(reading.Reader):
                 if self._index_folder:
                     with suppress(FileNotFoundError):
                         shutil.rmtree(self._index_folder)
-                if not self._database.backend.scrub(connection):
-                    raise CaseBaseError("Another program is still reading them.")
+                self._database.backend.scrub(connection)
         except CaseBaseError as error:
             raise CaseBaseError(
                 f"The rows are deleted, but traces may remain in the files. {error} "

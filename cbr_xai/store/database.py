@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Column, Connection, Row, Select, Table, inspect, select
 from sqlalchemy.exc import DBAPIError
@@ -12,9 +12,8 @@ from sqlalchemy.exc import DBAPIError
 from cbr_xai.errors import CaseBaseError
 from cbr_xai.store.backends import Postgres, Sqlite
 from cbr_xai.store.location import Location, is_url, resolve
-from cbr_xai.store.tables import REVISION, REVISIONS, VERSION_TABLE, blobs, metadata
+from cbr_xai.store.tables import ADDED_LATER, REVISION, REVISIONS, VERSION_TABLE, blobs, metadata
 
-T = TypeVar("T")
 PAGE = 500
 _MIGRATING = threading.Lock()  # Alembic keeps its context in globals
 
@@ -26,11 +25,16 @@ _DIAGNOSES = {  # by the start of SQLite's error name or PostgreSQL's SQLSTATE
     ("SQLITE_IOERR",): ("cannot be read or written", "Check the disk and its free space."),
     ("SQLITE_BUSY", "55P03"): ("is busy", "Try again when the other writer is done."),
     ("SQLITE_READONLY", "25006", "42501"): _READ_ONLY,
+    ("22P05",): ("cannot hold this text", "Copy the case base to a database in UTF-8."),
 }
 
 
 class ReadOnlyError(CaseBaseError):
     """This user may read the case base, and not write to it."""
+
+
+class DisturbedError(CaseBaseError):
+    """A writer changed the file under a reader who may not lock it."""
 
 
 class Database:
@@ -40,6 +44,7 @@ class Database:
         where = resolve(location)
         self.backend = Postgres(where) if is_url(where) else Sqlite(where)
         self.location = self.backend.location
+        self._outdated = False
 
     def close(self) -> None:
         self.backend.engine.dispose()
@@ -48,10 +53,18 @@ class Database:
     def connect(self, begin: Sequence[str] = ()) -> Iterator[Connection]:
         """A connection that commits at the end, or else rolls back. Alone, it suits one query."""
         with self._plain_errors(), self.backend.engine.connect() as connection:
-            for statement in begin:
-                connection.exec_driver_sql(statement)
-            yield connection
-            connection.commit()
+            driver = connection.connection.dbapi_connection
+            try:
+                for statement in begin:
+                    connection.exec_driver_sql(statement)
+                yield connection
+                connection.commit()
+            finally:
+                if self.backend.disturbed(driver):
+                    raise DisturbedError(
+                        f"The case base at {self.location} was written to while this user, who "
+                        "may not lock it, was reading. Nothing is damaged; try again."
+                    )
 
     def reading(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one state throughout and blocks no writer."""
@@ -59,6 +72,8 @@ class Database:
 
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that holds the write lock from its start."""
+        if self._outdated:
+            self._upgrade()
         return self.connect(self.backend.begin_write)
 
     def fetch(self, query: Any, **values: object) -> Sequence[Row[Any]]:
@@ -84,15 +99,18 @@ class Database:
             )
         if found is None:
             raise self.damaged("its schema version is missing")
-        if missing := sorted(metadata.tables.keys() - names):
+        if missing := sorted(metadata.tables.keys() - names - ADDED_LATER[found]):
             raise self.damaged(f"the table {missing[0]} is missing")
         if found != REVISION:
-            self._upgrade()
+            self._outdated = True
+            with suppress(ReadOnlyError):  # one that may only be read stays as it is
+                self._upgrade()
 
     def _upgrade(self) -> None:
-        """All or nothing, under the write lock. One that may only be read stays as it is."""
-        with suppress(ReadOnlyError), self.writing() as connection:
+        """All or nothing, under the write lock."""
+        with self.connect((*self.backend.begin_write, *self.backend.begin_upgrade)) as connection:
             _migrate(connection)
+        self._outdated = False
 
     def ensure_absent(self) -> None:
         self._refuse(self._table_names())
@@ -130,7 +148,7 @@ class Database:
     def _plain_errors(self) -> Iterator[None]:
         try:
             yield
-        except (DBAPIError, OSError) as error:
+        except (DBAPIError, OSError, self.backend.engine.dialect.loaded_dbapi.Error) as error:
             cause = getattr(error, "orig", error)
             code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "") or ""
             state, remedy = next(
@@ -170,6 +188,12 @@ def pages(
         page = fetch(query.where(key > page[-1][0])) if len(page) == size else []
 
 
+def present(connection: Connection) -> list[Table]:
+    """The tables, without those that a case base lacks until it is upgraded."""
+    names = inspect(connection).get_table_names()
+    return [table for name, table in metadata.tables.items() if name in names]
+
+
 def table_pages(connection: Connection, table: Table) -> Iterator[Sequence[Row[Any]]]:
     size = 16 if table is blobs else PAGE
     return pages(lambda query: connection.execute(query).all(), select(table), table.c[0], size)
@@ -179,8 +203,3 @@ def scan(connection: Connection, table: Table) -> Iterator[Row[Any]]:
     """A whole table in bounded memory."""
     for page in table_pages(connection, table):
         yield from page
-
-
-def chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Pieces short enough for an IN clause."""
-    return (items[start : start + PAGE] for start in range(0, len(items), PAGE))

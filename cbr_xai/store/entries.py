@@ -126,3 +126,14 @@ class Erasure:
     records: int
     references: int
     redacted: int
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What the erasure at one ledger position took from the case base."""
+
+    position: int
+    records: set[int]
+    redacted: set[int]  # the records that lost a part
+    problems: set[int]  # those that lost reference rows
+    feedback: set[int]  # the positions of the feedback that went

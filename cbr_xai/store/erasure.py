@@ -8,7 +8,8 @@ from sqlalchemy import Connection, Table, delete, select
 
 from cbr_xai.records import Instance
 from cbr_xai.store import codec, ledger, tables
-from cbr_xai.store.database import chunks, scan
+from cbr_xai.store.database import scan
+from cbr_xai.store.direct import chunks
 from cbr_xai.store.entries import Erasure
 from cbr_xai.store.writing import Writer
 
@@ -99,8 +100,11 @@ class _Plan:
                 self._texts.difference_update(_texts(body))
 
     def choose_copies(self) -> set[int]:
-        """Other records' counterfactuals that borrowed a value. Returns those records."""
-        redacted = set()
+        """Other records' counterfactuals that borrowed a value. Returns those records.
+
+        Their notices go too, since a notice may spell the value in any way.
+        """
+        redacted, shown = set(), set()
         for row in scan(self._connection, tables.counterfactuals):
             option = codec.loads(row.body)
             named = not self._subjects.isdisjoint(option.get("donors", {}).values())
@@ -108,6 +112,12 @@ class _Plan:
             if row.record not in self.records and borrowed:
                 self.rows[tables.counterfactuals].add(row.id)
                 redacted.add(row.record)
+                if row.role != "front":
+                    shown.add(row.record)
+        events = tables.events.c
+        for among in chunks(sorted(shown)):
+            notices = select(events.id).where(events.kind == "notice", events.record.in_(among))
+            self.rows[tables.events].update(self._connection.scalars(notices))
         return redacted
 
     def choose_dependants(self) -> None:

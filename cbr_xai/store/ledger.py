@@ -8,19 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, Table, insert, select
+from sqlalchemy import Connection, Table
 
 from cbr_xai.errors import CaseBaseError
-from cbr_xai.records import Json
+from cbr_xai.records import METHOD, VERSION, Json
+from cbr_xai.store import direct
 from cbr_xai.store.codec import dumps, timestamp
-from cbr_xai.store.tables import ledger, metadata
+from cbr_xai.store.tables import ledger, metadata, methods
 
 COUNTERS = ("position", "last_row", "last_record", "last_problem", "last_erasure", "last_feedback")
-HEADS = select(*ledger.c[(*COUNTERS, "hash")])
 ORIGIN: Json = {**dict.fromkeys(COUNTERS, 0), "hash": ""}
 
-_HEAD = HEADS.order_by(ledger.c.position.desc()).limit(1)
-_INSERT = {table: insert(table) for table in metadata.tables.values()}
+_HEADS = f"SELECT {', '.join(ORIGIN)} FROM ledger"
 _COLUMNS = {table: table.c.keys() for table in metadata.tables.values()}
 
 
@@ -38,12 +37,15 @@ def link(entry: Json, previous: str) -> str:
     return digest(ledger, (previous if n == "hash" else entry[n] for n in _COLUMNS[ledger]))
 
 
-def head(connection: Connection) -> Json:
-    """The newest entry's counters and hash."""
-    row = connection.execute(_HEAD).first()
-    if row is None:
-        raise CaseBaseError("The case base is damaged: its ledger is empty. Restore a backup.")
-    return row._asdict()
+def head(connection: Connection, position: int | None = None) -> Json:
+    """The counters and hash of the newest entry, or of the one at a position."""
+    if position is None:
+        rows = direct.fetch(connection, f"{_HEADS} ORDER BY position DESC LIMIT 1")
+    else:
+        rows = direct.fetch(connection, f"{_HEADS} WHERE position = ?", position)
+    if not rows:
+        raise CaseBaseError("The case base is damaged: its ledger lacks entries. Restore a backup.")
+    return dict(zip(ORIGIN, rows[0], strict=True))
 
 
 def checkpoint(entry: Json) -> str:
@@ -76,13 +78,23 @@ class Appender:
         self.connection = connection
         self.head = dict(previous or head(connection))
         self.created = timestamp(datetime.now(UTC))
-        self._pending: dict[Table, list[Json]] = defaultdict(list)
-        self._added: list[tuple[str, str]] = []
+        ((method,),) = direct.fetch(connection, "SELECT max(method) FROM methods")
+        self.method: int = method or 0  # the newest that has written to this case base
+        self._pending: dict[Table, list[tuple[object, ...]]] = defaultdict(list)
+        self._added: list[tuple[object, ...]] = []
+        self._kind = ""
 
     @contextmanager
     def entry(self, kind: str, erased: Json | None = None) -> Iterator[int]:
-        """Open the next entry, for ``add`` to fill. Yields its position."""
-        self._added = []
+        """Open the next entry, for ``add`` to fill. Yields its position.
+
+        The first entry that a new method writes says so, and later records cannot claim an older.
+        """
+        self._added, self._kind = [], kind
+        if self.method < METHOD:
+            self.method = METHOD
+            first = self.head["last_record"] + 1
+            self.add(methods, method=METHOD, version=VERSION, first_record=first)
         yield self.count("position")
         entry = self.head | {
             "created": self.created,
@@ -91,18 +103,21 @@ class Appender:
             "added": dumps(self._added),
         }
         self.head["hash"] = entry["hash"] = link(entry, self.head["hash"])
-        self._pending[ledger].append(entry)
+        self._pending[ledger].append(tuple(entry[name] for name in _COLUMNS[ledger]))
 
     def count(self, counter: str) -> int:
         self.head[counter] += 1
         return int(self.head[counter])
 
     def add(self, table: Table, **values: object) -> None:
-        row: Json = {"id": self.count("last_row"), "salt": os.urandom(16), **values}
-        self._added.append((table.name, digest(table, (row[name] for name in _COLUMNS[table]))))
+        """An event's entry also lists each row's record, so that it shows who may erase the row."""
+        values.update(id=self.count("last_row"), salt=os.urandom(16))
+        row = tuple(values[name] for name in _COLUMNS[table])
+        about = [values["record"]] if self._kind == "event" and "record" in values else []
+        self._added.append((table.name, digest(table, row), *about))
         self._pending[table].append(row)
 
     def flush(self) -> None:
         for table, rows in self._pending.items():
-            self.connection.execute(_INSERT[table], rows)
+            direct.insert(self.connection, table, rows)
         self._pending.clear()

@@ -4,38 +4,27 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, func, select
+from sqlalchemy import Connection, Row, Select, func, select
 
 from cbr_xai.errors import InputError
-from cbr_xai.records import Json, Record, ReferenceRow, older
+from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.records.spec import Spec
-from cbr_xai.store import codec, ledger, tables
-from cbr_xai.store.database import Database, chunks, pages
+from cbr_xai.store import codec, direct, ledger, tables
+from cbr_xai.store.database import Database, pages
 from cbr_xai.store.entries import Answer, Event, Filter, ProblemEntry, Snapshot, StoredCase
-from cbr_xai.store.tables import attributions, counterfactuals, instances, predictions
+from cbr_xai.store.tables import counterfactuals, instances, predictions
 
 EVERYTHING = Filter()
 
-_AMONG: Any = bindparam("among", expanding=True)
-_HEAD_AT = ledger.HEADS.where(tables.ledger.c.position == bindparam("position"))
 _PREDICTED = instances.join(predictions, predictions.c.record == instances.c.record)
-_ANSWERS = select(instances.c.record, instances.c.subject, instances.c.question_key).where(
-    instances.c.question_key.in_(_AMONG)
+_ANSWERS = "SELECT record, subject, question_key FROM instances WHERE question_key IN ({})"
+_STORED = (
+    "SELECT i.record, i.subject, i.created, i.instance, i.body, p.body, a.body FROM instances i "
+    "JOIN predictions p ON p.record = i.record JOIN attributions a ON a.record = i.record "
+    "WHERE i.record IN ({})"
 )
-_RECORDS = (
-    select(*instances.c["record", "body", "instance"], predictions.c.body, attributions.c.body)
-    .select_from(_PREDICTED.join(attributions, attributions.c.record == instances.c.record))
-    .where(instances.c.record.in_(_AMONG))
-)
-_PARTS = (
-    select(*counterfactuals.c["record", "role", "body"])
-    .where(counterfactuals.c.record.in_(_AMONG))
-    .order_by(counterfactuals.c.id)
-)
-_CASES = select(*instances.c["record", "instance"], attributions.c.body).where(
-    instances.c.record.in_(_AMONG), attributions.c.record == instances.c.record
-)
-_OPTIONS = _PARTS.where(counterfactuals.c.role != "semifactual")
+_DETAILS = "SELECT record, content FROM details WHERE record IN ({})"
+_PARTS = "SELECT record, role, body FROM counterfactuals WHERE record IN ({}) ORDER BY id"
 _HEADLINES = select(
     instances.c.record.label("id"),
     *instances.c["subject", "created", "origin", "problem"],
@@ -54,23 +43,26 @@ def possible(number: int) -> bool:
 
 def find(connection: Connection, keys: Iterable[str]) -> dict[str, list[Answer]]:
     found: dict[str, list[Answer]] = {}
-    for among in chunks(list(set(keys))):
-        for number, subject, key in sorted(connection.execute(_ANSWERS, {"among": among})):
-            found.setdefault(key, []).append(Answer(number, subject))
+    for number, subject, key in sorted(direct.among(connection, _ANSWERS, list(set(keys)))):
+        found.setdefault(key, []).append(Answer(number, subject))
     return found
 
 
 def load(connection: Connection, ids: Iterable[int]) -> dict[int, Record]:
+    return {rows[0].record: codec.join(*rows) for rows in _rows(connection, ids)}
+
+
+def _rows(
+    connection: Connection, ids: Iterable[int]
+) -> Iterator[tuple[codec.Stored, bytes | None, list[tuple[str, str]]]]:
+    """Each record's rows. A case base that was never upgraded is not asked for details."""
     wanted = list(dict.fromkeys(int(number) for number in ids if possible(number)))
-    found = {}
-    for among in chunks(wanted):
-        parts = defaultdict(list)
-        for number, role, body in connection.execute(_PARTS, {"among": among}):
-            parts[number].append((role, body))
-        for number, *texts in connection.execute(_RECORDS, {"among": among}):
-            outline, instance, prediction, attribution = texts
-            found[number] = codec.join(outline, instance, prediction, attribution, parts[number])
-    return {number: found[number] for number in wanted if number in found}
+    stored = {row[0]: codec.Stored(*row) for row in direct.among(connection, _STORED, wanted)}
+    newer = [number for number, row in stored.items() if codec.has_details(row.body)]
+    details, parts = dict(direct.among(connection, _DETAILS, newer)), defaultdict(list)
+    for number, role, body in direct.among(connection, _PARTS, wanted):
+        parts[number].append((role, body))
+    return ((stored[n], details.get(n), parts[n]) for n in wanted if n in stored)
 
 
 def erased(connection: Connection) -> set[int]:
@@ -106,7 +98,7 @@ class Reader:
             if state is not None and state != entry["position"]:
                 if not 0 < state < entry["position"]:
                     raise InputError(f"The ledger has {entry['position']} entries, not {state}.")
-                entry = connection.execute(_HEAD_AT, {"position": int(state)}).one()._asdict()
+                entry = ledger.head(connection, int(state))
         return Snapshot(
             entry["position"], entry["last_problem"], entry["last_erasure"], entry["last_feedback"]
         )
@@ -163,17 +155,8 @@ class Reader:
 
     def cases(self, ids: Iterable[int]) -> dict[int, StoredCase]:
         """The parts of records that retrieval needs; reading them whole takes twice as long."""
-        found: dict[int, StoredCase] = {}
         with self._database.reading() as connection:
-            for among in chunks(list(ids)):
-                for number, *texts in connection.execute(_CASES, {"among": among}):
-                    instance, attribution = map(codec.loads, texts)
-                    older.complete_attribution(attribution)
-                    found[number] = StoredCase(number, instance, attribution, [])
-                for number, role, body in connection.execute(_OPTIONS, {"among": among}):
-                    case = found[number]
-                    (case.options if role == "option" else case.front).append(codec.loads(body))
-        return found
+            return {rows[0].record: codec.case_of(*rows) for rows in _rows(connection, ids)}
 
     def key(self, id: int) -> str:
         with self._database.connect() as connection:

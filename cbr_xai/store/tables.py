@@ -72,7 +72,6 @@ instances = _listed(
     _column("blobs", Text),
     _column("instance", Text),
     _column("body", Text),
-    Index("ix_instances_created", "created"),
 )
 predictions = _listed(
     "predictions",
@@ -118,5 +117,17 @@ blobs = _listed(
     _column("blob_key", Text, index=True, unique=True),
     _column("content", LargeBinary),
 )
+details = _listed(
+    "details",
+    _column("record", Serial, index=True, unique=True),
+    _column("content", LargeBinary),
+)
+methods = _listed(
+    "methods",
+    _column("method", Integer),
+    _column("version", Text),
+    _column("first_record", Serial),
+)
 
+ADDED_LATER = {"0001": {"details", "methods"}, "0002": set[str]()}  # the tables a revision lacks
 LISTED = [table for table in metadata.tables.values() if table is not ledger]

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Row, bindparam, func, select
 
-from cbr_xai.errors import InputError
-from cbr_xai.records import Json, Record, ReferenceRow
+from cbr_xai.errors import CaseBaseError, InputError
+from cbr_xai.records import METHOD, Json, Record, ReferenceRow
 from cbr_xai.store import codec, reading, tables
 from cbr_xai.store.entries import SHAPING, IndexEntry, Retention, Snapshot, StaleError, UpdatedError
 from cbr_xai.store.ledger import Appender
@@ -121,6 +121,11 @@ class Writer:
         self._check_problem(record["problem"])
         if record["problem"] != self._ledger.head["last_problem"]:
             raise UpdatedError
+        if self._ledger.method > METHOD:
+            raise CaseBaseError(
+                "A newer cbr-xai has written to this case base, so this one adds no answers to it. "
+                "Update the cbr-xai package."
+            )
         if record["state"] < self._ledger.head["last_erasure"]:
             raise StaleError("Data was erased while this answer was computed. Ask again.")
 
@@ -133,14 +138,10 @@ class Writer:
             if item.case is not None:
                 self._join(number, int(item.record["problem"]), item.case)
             self._add_blobs(item.blobs)
-        instance, prediction, attribution, *parts = (values for _, values in rows)
-        return codec.join(
-            instance["body"],
-            instance["instance"],
-            prediction["body"],
-            attribution["body"],
-            ((part["role"], part["body"]) for part in parts),
-        )
+        instance, prediction, attribution, details, *parts = (values for _, values in rows)
+        own = (instance[name] for name in ("subject", "created", "instance", "body"))
+        stored = codec.Stored._make((number, *own, prediction["body"], attribution["body"]))
+        return codec.join(stored, details["content"], ((p["role"], p["body"]) for p in parts))
 
     def _join(self, record: int, problem: int, case: IndexEntry) -> None:
         """A bad vector is refused here, since once stored it would break every later search."""

@@ -78,12 +78,13 @@ def test_a_change_to_any_column_of_any_table_is_named(full, database):
 
 def test_dropped_inserted_and_reordered_rows_are_named(full, database):
     for table in TABLES:
-        first, second, *rest = rows = rows_of(database, table)
+        first, *others = rows = rows_of(database, table)
         key = table.c[0].name
         dropped = problem_with(full, database, table, rows[1:])
         assert dropped.startswith(name(table, first)) and "missing" in dropped
-        swapped = [first | {key: second[key]}, second | {key: first[key]}, *rest]
-        assert problem_with(full, database, table, swapped).startswith(name(table, first))
+        for second in others[:1]:
+            swapped = [first | {key: second[key]}, second | {key: first[key]}, *others[1:]]
+            assert problem_with(full, database, table, swapped).startswith(name(table, first))
         for number in (-1, 10 if table is tables.ledger else 5000):
             extra = first | {c.name: altered(first[c.name]) for c in table.c if c.unique}
             extra[key] = number

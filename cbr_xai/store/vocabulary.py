@@ -1,0 +1,41 @@
+"""The preset dictionary of packing format 1: text that most records hold, the commonest last.
+
+It is part of the stored format. With one character changed, no stored record could be read.
+"""
+
+VOCABULARY = (
+    '"An earlier answer for this row was rejected.""There are too few similar cases to learn from'
+    '.""The row is unlike any case.""The quick search found no advice.""The first advice was unst'
+    'able.""The first reasons did not support the advice.""The first reasons were not faithful.""'
+    'it gave every feature the same value""it was below the faithfulness floor on this row""its v'
+    'alues do not follow the model from row to row""it failed on rows near this one""its values i'
+    'gnore the row""its values were erratic on rows near this one""dice""unlike""smyth-keane""nsg'
+    'a-mcf""wachter""genetic-mcf""The whole panel ran.""shap":"populate""nice-proximity""grounded'
+    '":"compared":"unfaithful""left_out":"excluded":"integrated-gradients":"occlusion":"unsupport'
+    'ed""nice""discern"{"values":null,"scale":"probability","direction":1,"reference":{"name":"al'
+    'l rows","rows":},"baseline":null,"residual":null,"faithfulness":0.,"path_flips":null,"explai'
+    'ners":[{"name":"shapley","weight":0.,"values":{},"faithfulness":0.,"support":0.,"robustness"'
+    ':null,"model_rows":},{"name":"lime","weight":0.,"values":{},"faithfulness":0.,"support":0.,"'
+    'robustness":null,"model_rows":,"fit":0.}],"skipped":[{"name":"shap","reason":"its package is'
+    ' slow to load, so it runs with the whole panel only"},{"name":"occlusion","reason":"others p'
+    'romised more support for their cost, above the faithfulness floor"},{"name":"pdp","reason":"'
+    'it was below the faithfulness floor, or erratic, on similar cases"},{"name":"integrated-grad'
+    'ients","reason":"others promised more support for their cost, above the faithfulness floor"}'
+    ',{"name":"grounded","reason":"it was below the faithfulness floor, or erratic, on similar ca'
+    'ses"}]}{"id":null,"subject":null,"created":null,"origin":"query","problem":1,"state":,"quest'
+    'ion":{"desired":null,"full":false,"settings":{}},"instance":null,"task":"classification","pr'
+    'ediction":null,"cutoff":0.5,"adverse":null,"goal":null,"goal_range":null,"attribution":null,'
+    '"reasons":[{"feature":null,"contribution":0.,"status":"agreed","contested_by":[]},{"feature"'
+    ':null,"contribution":0.,"status":"agreed","contested_by":[]},{"feature":null,"contribution":'
+    '0.,"status":"agreed","contested_by":[]},{"feature":null,"contribution":0.,"status":"conteste'
+    'd","contested_by":["shapley"]},{"feature":null,"contribution":0.,"status":"agreed","conteste'
+    'd_by":[]}],"counterfactuals":2,"no_counterfactual_reason":null,"semifactual":1,"front":0,"se'
+    'arch":{"generators":[{"name":"search","found":,"distance":0.,"features":[]},{"name":"reused"'
+    ',"found":,"distance":0.,"features":[]},{"name":"guided","found":0,"distance":null,"features"'
+    ':[]}],"discarded":{},"consensus":"reused","selection":"Chosen by 14 similar cases, among the'
+    ' explainers that were faithful there; expected support 0.86."},"agreement":{"support":0.,"ex'
+    'plainers":0.,"low":false,"matrix":{"shapley":{"shapley":1.0,"lime":0.},"lime":{"shapley":0.,'
+    '"lime":1.0}}},"neighbours":[{"id":,"distance":0.},{"id":,"distance":}],"run":"quick","widene'
+    'd_by":[],"widened":[],"learned":false,"warnings":[],"cost":{"model_calls":8,"model_rows":},"'
+    'method":2,"version":"0.1.0"}'
+)
