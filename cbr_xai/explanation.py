@@ -3,15 +3,18 @@
 import copy
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-from cbr_xai.errors import InputError
+from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import (
     Agreement,
     Attribution,
     Cost,
     Counterfactual,
+    Earlier,
     Instance,
     Json,
     Neighbour,
@@ -19,19 +22,22 @@ from cbr_xai.records import (
     Reason,
     Record,
 )
+from cbr_xai.reports.notebook import Similar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from cbr_xai.images.scene import Scene
-    from cbr_xai.reports.notice import Wording
+    from cbr_xai.memory.recall import Memory
+    from cbr_xai.reports.wording import Wording
 
 
 class Explanation:
     """A view of one record. The properties share its data; ``to_dict`` gives a copy to edit.
 
     ``references`` holds the stored reference rows by id, without those that were erased.
-    ``scene`` holds the images, if the record is about one.
+    ``scene`` holds the images, if the record is about one. ``memory`` is the case base, from which
+    precedents, history and feedback are read when they are asked for.
     """
 
     def __init__(
@@ -39,9 +45,14 @@ class Explanation:
         record: Record,
         references: Mapping[int, Instance] | None = None,
         scene: "Scene | None" = None,
+        memory: "Memory | None" = None,
     ) -> None:
-        self.record, self.scene = record, scene
+        self.record, self.scene, self._memory = record, scene, memory
         self._references = {} if references is None else references
+
+    def __getstate__(self) -> Json:
+        """A copy or a pickle leaves the open case base behind."""
+        return vars(self) | {"_memory": None}
 
     @property
     def id(self) -> int:
@@ -93,6 +104,28 @@ class Explanation:
     @property
     def cost(self) -> Cost:
         return self.record["cost"]
+
+    @property
+    def history(self) -> list[Earlier]:
+        return self.record["history"]
+
+    def precedents(self) -> Similar:
+        """The nearest decisions that were recorded before this one."""
+        return Similar(*self._recall("precedents", self.record) or ())
+
+    def told_before(self) -> list[Json]:
+        """The ``history`` with each earlier record, what was followed and what was honoured."""
+        return self._recall("history", self.record) or []
+
+    def feedback(self) -> list[Json]:
+        """What reviewers have said about this explanation, oldest first."""
+        return list((self._recall("aftermath", self.id) or {}).get("feedback", []))
+
+    def _recall(self, what: str, about: Record | int) -> Any:
+        """An explanation can still be shown after its case base has gone."""
+        with suppress(CaseBaseError):
+            return self._memory and getattr(self._memory, what)(about)
+        return None
 
     def to_dict(self) -> Record:
         """A copy of the record, as plain JSON data."""
@@ -148,10 +181,10 @@ class Explanation:
         return attribution_figure(self.record, self.scene)
 
     def notice(self, wording: "Wording | None" = None) -> str:
-        """Plain text for the person concerned. ``wording`` is a mapping or a TOML file's path."""
-        from cbr_xai.reports.notice import write_notice
+        """A preview of the notice. ``Engine.issue`` gives the same text and puts it on record."""
+        from cbr_xai.reports.notice import compose
 
-        return write_notice(self.record, wording)
+        return str(compose(self.record, wording, self._memory)["text"])
 
     def _repr_html_(self) -> str:
         from cbr_xai.reports.html import notebook_view
@@ -159,9 +192,10 @@ class Explanation:
         return notebook_view(self)
 
     def __str__(self) -> str:
+        from cbr_xai.reports import past
         from cbr_xai.reports.terminal import explanation_text
 
-        return explanation_text(self.record)
+        return explanation_text(self.record, past.lines(self))
 
     def __repr__(self) -> str:
         return (
@@ -180,3 +214,12 @@ class Failure:
 
     def to_dict(self) -> Json:
         return asdict(self)
+
+
+def record_id(explanation: object) -> int:
+    """The id of an explanation, or an id as it was given."""
+    if isinstance(explanation, Explanation):
+        return explanation.id
+    if isinstance(explanation, bool) or not isinstance(explanation, Integral):
+        raise InputError(f"give an explanation or its id, not a {type(explanation).__name__}.")
+    return int(explanation)

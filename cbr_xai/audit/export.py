@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.records import Record, Value
 from cbr_xai.store.casebase import CaseBase
-from cbr_xai.store.entries import Filter
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -23,28 +22,28 @@ _COLUMNS = (
 )
 
 
-def lines(store: CaseBase, format: str, where: Filter) -> Iterator[str]:
+def lines(store: CaseBase, format: str, records: Iterator[Record]) -> Iterator[str]:
     if format == "jsonl":
-        return (json.dumps(record) + "\n" for record in store.records(where))
+        return (json.dumps(record) + "\n" for record in records)
     if format != "csv":
         raise InputError(f"there is no format {format!r}. {suggest(format, ['jsonl', 'csv'])}")
-    header, rows = _table(store, where)
+    header, rows = _table(store, records)
     return chain([_csv_line(header)], map(_csv_line, rows))
 
 
-def frame(store: CaseBase, where: Filter) -> "DataFrame":
+def frame(store: CaseBase, records: Iterator[Record]) -> "DataFrame":
     import pandas as pd
 
-    header, rows = _table(store, where)
+    header, rows = _table(store, records)
     table = pd.DataFrame(rows, columns=header)
     return table.assign(created=pd.to_datetime(table["created"], utc=True, format="ISO8601"))
 
 
-def _table(store: CaseBase, where: Filter) -> tuple[list[str], Iterator[list[Value]]]:
+def _table(store: CaseBase, records: Iterator[Record]) -> tuple[list[str], Iterator[list[Value]]]:
     columns = (column for spec in store.specs().values() for column in spec.columns)
     names = list(dict.fromkeys(column["name"] for column in columns))
     features = [f"{part}.{name}" for part in ("instance", "attribution") for name in names]
-    return [*_COLUMNS, *features], (_row(record, names) for record in store.records(where))
+    return [*_COLUMNS, *features], (_row(record, names) for record in records)
 
 
 def _row(record: Record, names: list[str]) -> list[Value]:

@@ -1,14 +1,22 @@
-"""From what a user types to the store's filter."""
+"""From what a user types to the records that they mean."""
 
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date, datetime
+from itertools import islice
+from typing import Any
 
 from cbr_xai.errors import InputError, suggest
-from cbr_xai.records import Value, subject_name
+from cbr_xai.memory.recall import Memory
+from cbr_xai.memory.review import STATUSES, aftermath, disputed, review_status
+from cbr_xai.records import Json, Record, Value, subject_name
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Filter
 
 Moment = str | date | None
 _ORIGINS = ("query", "populate")
+_PAGE = 500
 
 
 def moment(given: Moment) -> datetime | None:
@@ -54,3 +62,94 @@ def _label(store: CaseBase, outcome: Value) -> Value:
         if str(outcome).casefold() in (text := str(label).casefold(), text.removesuffix(".0")):
             return label
     raise InputError(f"there is no outcome {outcome!r}. {suggest(outcome, dict.fromkeys(labels))}")
+
+
+class Selection:
+    """The records that match the store's filters and those that need their content or events."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        reason: str | None = None,
+        values: Mapping[str, Any] | None = None,
+        review: str | None = None,
+        broken: bool = False,
+        issued: bool | None = None,
+        **stored: Any,
+    ) -> None:
+        if review not in (None, *STATUSES):
+            raise InputError(f"there is no review status {review!r}. {suggest(review, STATUSES)}")
+        self._store, self._where = memory.store, record_filter(memory.store, **stored)
+        self._review, self._only_broken, self._issued = review, broken, issued
+        self._reason = None if reason is None else _reason(memory, reason)
+        self._values = _values(memory, values) if values else {}
+        self._narrowed = bool(reason or values or review or broken or issued is not None)
+
+    def headlines(self) -> Iterator[Json]:
+        """The store's headlines, each with its ``review``, ``notices`` and ``broken``."""
+        last = self._where.last
+        if not self._narrowed or last is None or last < 0:
+            return self._matching(self._where)
+        return iter(deque(self._matching(replace(self._where, last=None)), min(last, 2**62)))
+
+    def records(self) -> Iterator[Record]:
+        if not self._narrowed:
+            yield from self._store.records(self._where)
+            return
+        lines = self.headlines()
+        while ids := [line["id"] for line in islice(lines, _PAGE)]:
+            yield from self._store.get_many(ids).values()
+
+    def _matching(self, where: Filter) -> Iterator[Json]:
+        store, broken = self._store, set[int]()
+        for update in store.events("update"):
+            broken = set(update.payload.get("broken_advice", []))
+        lines = store.headlines(where)
+        while page := list(islice(lines, _PAGE)):
+            events = store.decisions.events([line["id"] for line in page])
+            for line in page:
+                since = aftermath(events[line["id"]])
+                line["review"] = review_status(since["feedback"])
+                line["disputed"] = disputed(since["feedback"])
+                line["notices"], line["broken"] = len(since["notices"]), line["id"] in broken
+            page = [line for line in page if self._line_matches(line)]
+            if self._reason or self._values:
+                records = store.get_many(line["id"] for line in page)
+                kept = {number for number, r in records.items() if self._record_matches(r)}
+                page = [line for line in page if line["id"] in kept]
+            yield from page
+
+    def _line_matches(self, line: Json) -> bool:
+        reviewed = (
+            line["disputed"] if self._review == "disputed" else line["review"] == self._review
+        )
+        return (
+            (self._review is None or bool(reviewed))
+            and (line["broken"] or not self._only_broken)
+            and self._issued in (None, line["notices"] > 0)
+        )
+
+    def _record_matches(self, record: Record) -> bool:
+        named = (n for r in record["reasons"] for n in (r["feature"], *r.get("columns", [])))
+        cells = record["instance"].items()
+        return (self._reason is None or self._reason in named) and self._values.items() <= cells
+
+
+def _reason(memory: Memory, name: str) -> str:
+    """A misspelt name is refused, as a misspelt outcome is."""
+    names: list[str] = []
+    for problem in range(memory.store.snapshot().problem, 0, -1):
+        names += memory.fields(problem)
+        if name in names:
+            return name
+    raise InputError(f"there is no feature {name!r}. {suggest(name, dict.fromkeys(names))}")
+
+
+def _values(memory: Memory, given: Mapping[str, Any]) -> dict[str, Value]:
+    """Each value as a row would hold it, so that "36" finds 36."""
+    if not isinstance(given, Mapping):
+        raise InputError(f'values must be a mapping, as in {{"job": "clerk"}}, not {given!r}.')
+    schema = memory.view().problem.schema
+    features = [schema.features[schema.position(name)] for name in given]
+    return {f.name: f.parse(cell) for f, cell in zip(features, given.values(), strict=True)}

@@ -27,6 +27,21 @@ Origin = Annotated[
     str | None, Option("--origin", metavar="query|populate", help="Only records made this way.")
 ]
 Last = Annotated[int | None, Option("--last", metavar="N", help="Only the newest N that match.")]
+Reason = Annotated[
+    str | None, Option("--reason", metavar="COL", help="Only answers with this among the reasons.")
+]
+Values = Annotated[
+    list[str] | None,
+    Option("--value", metavar="NAME=VALUE", help="Only rows with this value. Repeatable."),
+]
+Review = Annotated[
+    str | None,
+    Option("--review", metavar="STATUS", help="Only unreviewed, accepted, rejected or disputed."),
+]
+Issued = Annotated[
+    bool | None, Option("--issued/--not-issued", help="Only records with, or without, a notice.")
+]
+Broken = Annotated[bool, Option("--broken", help="Only advice that failed at the latest update.")]
 Models = Annotated[
     list[str] | None,
     Option(

@@ -2,23 +2,35 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Exit, Option
 
 from cbr_xai.cli import audit_options as shared
-from cbr_xai.cli import options, output
+from cbr_xai.cli import choices, options, output
 from cbr_xai.cli.audit_options import opened, present
+from cbr_xai.cli.notices import told_once
 from cbr_xai.errors import InputError
+
+_FILTERS = (
+    *("subject", "since", "until", "outcome", "low_agreement", "origin"),
+    *("reason", "review", "issued", "broken", "last"),
+)
 
 
 def list_records(
+    context: Context,
     subject: shared.Subject = None,
     since: shared.Since = None,
     until: shared.Until = None,
     outcome: shared.Outcome = None,
     low_agreement: shared.LowAgreement = False,
     origin: shared.Origin = None,
+    reason: shared.Reason = None,
+    values: shared.Values = None,
+    review: shared.Review = None,
+    issued: shared.Issued = None,
+    broken: shared.Broken = False,
     last: shared.Last = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
@@ -26,13 +38,7 @@ def list_records(
     """List the records, oldest first."""
     with opened(casebase) as audit:
         headlines = audit.list(
-            subject=subject,
-            since=since,
-            until=until,
-            outcome=outcome,
-            low_agreement=low_agreement,
-            origin=origin,
-            last=last,
+            **_filters(context),
         )
         if as_json:
             for headline in headlines:
@@ -55,21 +61,59 @@ def show(
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Show one record, with its repeats and feedback."""
+    """Show one record, with its feedback and the notices that were issued.
+
+    --notice prints the notice that was last issued. If none was, or with --wording, it prints a
+    preview and marks it as one.
+    """
     with opened(casebase) as audit:
         shown, explanation = audit.show(id), audit.explanation(id)
-    letter = explanation.notice(wording) if notice or wording else None
+        letter = None
+        if notice and shown["notices"] and wording is None:
+            letter = shown["notices"][-1]["text"]
+            output.tell(f"As issued at {shown['notices'][-1]['created'][:19]} UTC.")
+        elif notice or wording is not None:
+            with told_once(set()):
+                letter = f"PREVIEW: this text was not issued.\n\n{explanation.notice(wording)}"
+        if as_json:
+            output.print_json(shown | {"notice": letter} if letter else shown)
+        elif letter:
+            output.say(letter.rstrip("\n"))
+        else:
+            from cbr_xai.reports import past, past_terminal, terminal
+
+            terminal.show_explanation(explanation.record, output.console(), past.lines(explanation))
+            past_terminal.show_aftermath(shown, output.console())
+        if html:
+            output.save(html, explanation.to_html())
+
+
+def advice(
+    model: Annotated[
+        str | None,
+        Option(metavar="FILE", help="A candidate's file or module:function. Default: the current."),
+    ] = None,
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List everybody whose latest advice a model would break.
+
+    It changes nothing, and exits with 1 if advice that was given no longer holds.
+    """
+    from cbr_xai.reports.past_terminal import show_advice
+
+    with opened(casebase) as audit:
+        result = audit.advice(model)
     if as_json:
-        output.print_json(shown | {"notice": letter} if letter else shown)
-    elif letter:
-        output.say(letter.rstrip("\n"))
+        output.print_json(result)
     else:
-        present("record", shown, as_json)
-    if html:
-        output.save(html, explanation.to_html())
+        show_advice(result, output.console())
+    if not result["ok"]:
+        raise Exit(1)
 
 
 def export(
+    context: Context,
     file: Annotated[
         Path | None, Argument(metavar="[FILE]", callback=options.writable, help="Default: stdout.")
     ] = None,
@@ -82,6 +126,11 @@ def export(
     outcome: shared.Outcome = None,
     low_agreement: shared.LowAgreement = False,
     origin: shared.Origin = None,
+    reason: shared.Reason = None,
+    values: shared.Values = None,
+    review: shared.Review = None,
+    issued: shared.Issued = None,
+    broken: shared.Broken = False,
     last: shared.Last = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
@@ -98,13 +147,7 @@ def export(
     with opened(casebase) as audit:
         lines = audit.export(
             format,
-            subject=subject,
-            since=since,
-            until=until,
-            outcome=outcome,
-            low_agreement=low_agreement,
-            origin=origin,
-            last=last,
+            **_filters(context),
         )
         if file is None and stdout.isatty():
             for line in lines:
@@ -157,3 +200,9 @@ def _confirm(records: int, dated: bool, location: str) -> None:
     output.tell("It cannot be undone. Go on? [y/N]")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise InputError("Nothing was erased. Answer y, or pass --yes.")
+
+
+def _filters(context: Context) -> dict[str, Any]:
+    """The options of ``list`` and ``export`` that choose records."""
+    values = choices.read_pairs("--value", context.params["values"])
+    return {name: context.params[name] for name in _FILTERS} | {"values": values}

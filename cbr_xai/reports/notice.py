@@ -1,26 +1,53 @@
 """A plain notice for the person concerned. It reads nothing that holds another person's data."""
 
-import os
-import tomllib
-from collections.abc import Collection, Mapping
-from pathlib import Path
-from typing import Any, TypeAlias
+import warnings
+from collections.abc import Collection, Iterator
 
-from cbr_xai.errors import InputError, suggest
-from cbr_xai.records import Record
+from cbr_xai.errors import InputError
+from cbr_xai.memory.recall import Memory
+from cbr_xai.memory.review import disputed, verdict
+from cbr_xai.records import Json, Reason, Record
+from cbr_xai.records.advice import Step
 from cbr_xai.reports import sentences
-from cbr_xai.reports.text import clean, exact
-
-Wording: TypeAlias = Mapping[str, Mapping[str, str | int]] | str | os.PathLike[str]
-Entries: TypeAlias = dict[str, dict[str, str]]
+from cbr_xai.reports.text import clean, exact, listing
+from cbr_xai.reports.wording import Entries, Wording, entry_for
+from cbr_xai.reports.wording import read_wording as read_wording
 
 _REASONS = 4
-_FIELDS = ("text", "code", "label")
+_FRAGILE = "This option is uncertain: it may stop working when we next update how we decide."
 
 
-def write_notice(record: Record, wording: Wording | None = None) -> str:
-    """The result, its main reasons, and apart from them what would change it."""
-    entries = {} if wording is None else read_wording(wording, record["attribution"]["values"])
+class NoAdviceWarning(UserWarning):
+    """A notice left its advice out, because nobody has said which outcome is the unwelcome one."""
+
+
+def issue_notice(memory: Memory, number: int, wording: Wording | None) -> str:
+    """Write the stored record's notice, and keep it in the ledger as it was sent."""
+    record, feedback = memory.store.get(number), memory.aftermath(number)["feedback"]
+    if verdict(feedback) == "reject":
+        raise InputError(
+            f"explanation {number} was rejected, so it cannot be issued. "
+            "Explain the row again and issue the new answer, or accept this one."
+        )
+    notice = compose(record, wording, memory)
+    memory.store.log("notice", notice | {"disputed": disputed(feedback)}, number)
+    return str(notice["text"])
+
+
+def compose(record: Record, wording: Wording | None, memory: Memory | None) -> Json:
+    """A notice's ``text``, its ``reasons`` and ``codes``, and the ``wording`` that it used."""
+    entries = {} if wording is None else read_wording(wording, _fields(record, memory))
+    adverse = memory.adverse(record) if memory and record["adverse"] is None else record["adverse"]
+    if adverse is None and record["counterfactuals"]:
+        warnings.warn(
+            "The notice gives reasons only, because the unwelcome outcome is not declared and "
+            "advice could tell a person how to be refused. Set `adverse` in the policy: "
+            "`cbr-xai update --adverse LABEL`, or Policy(adverse=...).",
+            NoAdviceWarning,
+            stacklevel=4,
+        )
+    reasons = _reasons(record, entries)
+    nothing = "counted against you" if adverse else "stood out"
     subject = "" if record["subject"] is None else f" for {clean(record['subject'])}"
     lines = [
         f"Notice{subject}",
@@ -29,82 +56,85 @@ def write_notice(record: Record, wording: Wording | None = None) -> str:
         f"Result: {sentences.outcome(record, record['prediction'])}",
         "",
         "Main reasons for this result, strongest first",
-        *_reasons(record, entries),
-        "",
-        "What would change the result",
-        *_advice(record, entries),
+        *(f"  {rank}. {_coded(reason)}" for rank, reason in enumerate(reasons, 1)),
+        *([] if reasons else [f"  No single item of your information {nothing}."]),
+        *(["", "What would change the result", *_advice(record, entries)] if adverse else []),
     ]
-    return "\n".join(lines) + "\n"
+    used = {entry_for(record, reason, entries) for reason in record["reasons"]}
+    used |= {step["feature"] for step in _all_steps(record)} if adverse else set()
+    return {
+        "text": "\n".join(lines) + "\n",
+        "reasons": reasons,
+        "codes": [reason["code"] for reason in reasons if reason["code"] is not None],
+        "wording": {name: entry for name, entry in entries.items() if name in used},
+        "advice": bool(adverse and record["counterfactuals"]),
+    }
+
+
+def _fields(record: Record, memory: Memory | None) -> Collection[str]:
+    named = [each["feature"] for each in (*record["reasons"], *_all_steps(record))]
+    known = memory.fields(record["problem"]) if memory else []
+    return dict.fromkeys([*record["attribution"]["values"], *named, *known])
+
+
+def _all_steps(record: Record) -> Iterator[Step]:
+    for option in record["counterfactuals"]:
+        for step in sentences.steps(record, option):
+            yield from (step, *step.get("follows", []))
 
 
 def _label(feature: str, entries: Entries) -> str:
-    return entries.get(feature, {}).get("label", clean(feature))
+    entry = entries.get(feature, {})
+    return str(entry.get("label", clean(feature)))
 
 
-def _reasons(record: Record, entries: Entries) -> list[str]:
+def _value(record: Record, reason: Reason) -> str:
+    if "value" in reason:
+        return exact(reason["value"])
+    return sentences.value(record, reason["feature"])
+
+
+def _coded(reason: Json) -> str:
+    return str(reason["text"] if reason["code"] is None else f"[{reason['code']}] {reason['text']}")
+
+
+def _reasons(record: Record, entries: Entries) -> list[Json]:
     """A feature without wording is still named: leaving it out would hide a true reason."""
-    said = []
+    groups: dict[str, list[Reason]] = {}
     for reason in record["reasons"]:
-        feature = reason["feature"]
-        entry, value = entries.get(feature, {}), sentences.value(record, feature)
-        words = f"{_label(feature, entries)}: {value}".removesuffix(": ")
-        if "text" in entry:
-            words = entry["text"].replace("{value}", value)
-        said.append(f"[{entry['code']}] {words}" if "code" in entry else words)
-    distinct = list(dict.fromkeys(said))[:_REASONS]
-    lines = [f"  {rank}. {words}" for rank, words in enumerate(distinct, 1)]
-    return lines or ["  No single item of your information counted against you."]
+        groups.setdefault(entry_for(record, reason, entries), []).append(reason)
+    said: dict[str, Json] = {}
+    for name, own in sorted(groups.items(), key=lambda group: -_weight(group[1])):
+        entry, value = entries.get(name, {}), listing([_value(record, r) for r in own], len(own))
+        plain = f"{clean(name)}: {value}".removesuffix(": ")
+        text = entry["text"].replace("{value}", value) if entry else plain
+        worded: Json = {"features": [], "code": entry.get("code"), "text": text}
+        said.setdefault(_coded(worded), worded)["features"] += [r["feature"] for r in own]
+    return list(said.values())[:_REASONS]
 
 
-def _advice(record: Record, entries: Entries) -> list[str]:
+def _weight(reasons: list[Reason]) -> float:
+    return sum(abs(reason["contribution"]) for reason in reasons)
+
+
+def _advice(record: Record, entries: Entries) -> Iterator[str]:
     if not record["counterfactuals"]:
-        return ["  We have no change to suggest."]
-    lines = []
+        yield "  We have no change to suggest."
+        return
     for rank, option in enumerate(record["counterfactuals"], 1):
-        outcome = sentences.outcome(record, option["prediction"])
-        lines.append(f"  Option {rank}, for the result {outcome}:")
-        for feature, value in option["changes"].items():
-            old = exact(record["instance"].get(feature))
-            change = (
-                "as in another image" if "donors" in option else f"from {old} to {exact(value)}"
-            )
-            lines.append(f"    - {_label(feature, entries)}: {change}")
-    return [
-        *lines,
-        "  Each option assumes that all else stays the same. It is no promise of a later result.",
-    ]
+        yield f"  Option {rank}, for the result {sentences.outcome(record, option['prediction'])}:"
+        for step in sentences.steps(record, option):
+            change = "as in another image" if "donors" in option else _move(step)
+            follows = [
+                f"{_label(each['feature'], entries)} goes {_move(each)}"
+                for each in step.get("follows", [])
+            ]
+            then = f" (so {listing(follows, len(follows))})" if follows else ""
+            yield f"    - {_label(step['feature'], entries)}: {change}{then}"
+        if option.get("fragile"):
+            yield f"    {_FRAGILE}"
+    yield "  Each option assumes that all else stays the same. It is no promise of a later result."
 
 
-def read_wording(wording: Wording, features: Collection[str]) -> Entries:
-    """Checked wording, from a mapping or a TOML file, with each text on one line."""
-    source = "the wording"
-    tables: Any = wording
-    if isinstance(wording, str | os.PathLike):
-        source = repr(str(wording))
-        try:
-            tables = tomllib.loads(Path(wording).read_text(encoding="utf-8-sig"))
-        except OSError as error:
-            raise InputError(f"cannot read {source}: {error.strerror}. Check the path.") from error
-        except ValueError as error:
-            raise InputError(f"{source} is not TOML in UTF-8: {error}. Correct it.") from error
-        if not tables:
-            raise InputError(f"{source} is empty. Add a table with 'text' for each feature.")
-    if not isinstance(tables, Mapping):
-        raise InputError("the wording must be a mapping by feature, or the path of a TOML file.")
-    for feature in tables:
-        if feature not in features:
-            raise InputError(f"{source}: no feature {feature!r}. {suggest(feature, features)}")
-    return {name: _entry(fields, f"{source}, feature {name!r}") for name, fields in tables.items()}
-
-
-def _entry(fields: object, place: str) -> dict[str, str]:
-    if not isinstance(fields, Mapping):
-        raise InputError(f"{place}: give a table with 'text', and optionally 'code' and 'label'.")
-    for name, value in fields.items():
-        if name not in _FIELDS:
-            raise InputError(f"{place}: no field {name!r}. {suggest(name, _FIELDS)}")
-        if not (value.strip() if isinstance(value, str) else name == "code" and type(value) is int):
-            raise InputError(f"{place}: {name!r} is {value!r}. Write some text, in quotes.")
-    if "text" not in fields:
-        raise InputError(f"{place}: add 'text', the reason as the person should read it.")
-    return {name: clean(" ".join(str(value).split())) for name, value in fields.items()}
+def _move(step: Step) -> str:
+    return f"from {exact(step['before'])} to {exact(step['after'])}"

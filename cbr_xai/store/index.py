@@ -14,7 +14,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from cbr_xai.atomic import write_atomically
 from cbr_xai.errors import InputError
-from cbr_xai.records import Json, canonical
+from cbr_xai.records import canonical
 from cbr_xai.store import ledger, tables
 from cbr_xai.store.database import Database
 
@@ -73,8 +73,8 @@ class Index:
     def extend(self, spans: np.ndarray, vectors: np.ndarray) -> None:
         size, width = self.size + len(spans), vectors.shape[1]
         if size > len(self.spans):
-            self.spans = _grown(self.spans[: self.size], size, 3)
-            self.vectors = _grown(self.vectors[: self.size], size, width)
+            self.spans = grown(self.spans[: self.size], size, 3)
+            self.vectors = grown(self.vectors[: self.size], size, width)
         self.spans[self.size : size], self.vectors[self.size : size] = spans, vectors
         self.size = size
         self._changed = int(spans[-1, 1])
@@ -127,7 +127,7 @@ def _rounding(vectors: np.ndarray) -> float:
     return longest * 2**-10 + vectors.shape[1] ** 0.5 * 2**-14 if longest < HALF_MAX else np.inf
 
 
-def _grown(rows: np.ndarray, size: int, width: int) -> np.ndarray:
+def grown(rows: np.ndarray, size: int, width: int) -> np.ndarray:
     room = np.empty((size + size // 2, width), rows.dtype)
     room[: len(rows), : rows.shape[1]] = rows
     return room
@@ -162,14 +162,19 @@ class Indexes:
             head = ledger.head(connection)
             file = self._file(problem, group) if cached else None
             if index is None or index.erasure != head["last_erasure"]:
-                index = (file and _load(connection, file, head)) or Index(head["last_erasure"])
+                index = Index(head["last_erasure"])
+                if file and (saved := load_file(connection, file)):
+                    index.position = saved[0]
+                    index.extend(*saved[1:])
             if index.position < head["position"]:
                 span = {"after": index.position, "until": head["position"]}
                 values = {"problem": problem, "group": group, **span}
                 index.apply(connection.execute(_CHANGES, values).all())
                 index.position = head["position"]
             if file and index.unsaved >= max(WORTH_SAVING, index.size // 10):
-                _save(connection, file, index, head)
+                index.unsaved = 0
+                content = index.spans[: index.size], index.vectors[: index.size]
+                save_file(connection, file, index.position, index.erasure, *content)
             self._held[problem, group, cached] = index
             return index.search(queries, k, state)
 
@@ -186,31 +191,55 @@ def _checksum(file: Path, facts: list[object], *content: memoryview) -> bytes:
     return hasher.digest()
 
 
-def _save(connection: Connection, file: Path, index: Index, head: Json) -> None:
-    index.unsaved = 0
-    shape = index.size, index.vectors.shape[1]
-    content = index.spans[: index.size].data, index.vectors[: index.size].data
-    checksum = _checksum(file, [*shape, head["hash"], index.erasure], *content)
+def save_file(
+    connection: Connection,
+    file: Path,
+    position: int,
+    erasure: int,
+    keys: np.ndarray,
+    vectors: np.ndarray,
+) -> None:
+    """Keep vectors, each with three whole numbers, as they were at a ledger position."""
+    entry_hash = connection.scalar(_HASH_AT, {"position": position})
+    content = keys.data, vectors.data
+    checksum = _checksum(file, [*vectors.shape, entry_hash, erasure], *content)
     with suppress(OSError):  # on a full or read-only disk, do without the file
         file.parent.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(file, [HEADER.pack(checksum, *shape, index.position), *content])
-        if ledger.head(connection)["last_erasure"] != index.erasure:
+        write_atomically(file, [HEADER.pack(checksum, *vectors.shape, position), *content])
+        if ledger.head(connection)["last_erasure"] != erasure:
             file.unlink()  # an erasure swept the folder just before this file arrived
 
 
-def _load(connection: Connection, file: Path, head: Json) -> Index | None:
-    index = Index(head["last_erasure"])
+def load_file(connection: Connection, file: Path) -> tuple[int, np.ndarray, np.ndarray] | None:
+    """The position, keys and vectors that were saved, if they still belong to this ledger."""
     try:
         data = file.read_bytes()
-        checksum, size, width, index.position = HEADER.unpack_from(data)
+        checksum, size, width, position = HEADER.unpack_from(data)
     except (OSError, struct.error):
         return None
-    if index.position > head["position"]:
+    head = ledger.head(connection)
+    if position > head["position"]:
         return None
-    entry_hash = connection.scalar(_HASH_AT, {"position": index.position})
+    entry_hash = connection.scalar(_HASH_AT, {"position": position})
     content = memoryview(data)[HEADER.size :]
-    if checksum != _checksum(file, [size, width, entry_hash, index.erasure], content):
+    if checksum != _checksum(file, [size, width, entry_hash, head["last_erasure"]], content):
         return None
-    spans = np.frombuffer(content, np.int64, 3 * size).reshape(size, 3)
-    index.extend(spans, np.frombuffer(content[spans.nbytes :], np.float32).reshape(size, width))
-    return index
+    keys = np.frombuffer(content, np.int64, 3 * size).reshape(size, 3)
+    return position, keys, np.frombuffer(content[keys.nbytes :], np.float32).reshape(size, width)
+
+
+class FlatIndex:
+    """Vectors that are all scanned, by the sum of their differences or by Euclid's distance."""
+
+    def __init__(self, width: int, euclidean: bool) -> None:
+        self._euclidean = euclidean
+        self._flat = faiss.IndexFlat(width, faiss.METRIC_L2 if euclidean else faiss.METRIC_L1)
+
+    def add(self, vectors: np.ndarray) -> None:
+        self._flat.add(vectors)
+
+    def search(self, query: np.ndarray, count: int) -> tuple[np.ndarray, float]:
+        """The places of the nearest vectors, and the distance of the furthest of them."""
+        faiss.omp_set_num_threads(1)
+        distances, places = self._flat.search(query[None], count)
+        return places[0], float(distances[0, -1]) ** (0.5 if self._euclidean else 1)

@@ -45,7 +45,7 @@ def test_shared_wording_counts_once_and_an_unchangeable_reason_is_named():
 def test_it_holds_nobody_elses_data():
     made = record(warnings=["Unlike B-99."], widened=["Unlike B-99."])
     said = notice(made=made)
-    for theirs in ("other-", "1377.5", "#44", "102", "B-99"):
+    for theirs in ("other-", "1377.5", "B-99"):
         assert theirs in explanation(made).to_html()
         assert theirs not in said
 

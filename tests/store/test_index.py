@@ -169,9 +169,9 @@ def test_an_index_saved_during_an_erasure_does_not_stay(folder, saved, monkeypat
             other.erase(record=1)
         save(*arguments)
 
-    save = index._save
+    save = index.save_file
     saved[1].unlink()
-    monkeypatch.setattr(index, "_save", erase_then_save)
+    monkeypatch.setattr(index, "save_file", erase_then_save)
     search(folder)
     assert list(saved[1].parent.iterdir()) == []
 
