@@ -6,21 +6,23 @@ from numbers import Integral
 from operator import length_hint
 from typing import Any, Literal, Self
 
-from cbr_xai import arguments, batches
+from cbr_xai import arguments, batches, similar
 from cbr_xai.arguments import PolicyLike
 from cbr_xai.audit.audit import Audit
 from cbr_xai.cases.workspace import Workspace
 from cbr_xai.errors import InputError, RowError
-from cbr_xai.explanation import Explanation, Failure
+from cbr_xai.explanation import Explanation, Failure, record_id
 from cbr_xai.maintenance import populate, prune, register, update
 from cbr_xai.maintenance.feedback import give_feedback
 from cbr_xai.maintenance.populate import Progress
+from cbr_xai.memory.recall import Memory
 from cbr_xai.metrics.checks import whole_number
 from cbr_xai.problem.define import Choices
 from cbr_xai.problem.overview import overview
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Instance, Json, Record, Value
+from cbr_xai.reports.notebook import Batch, Similar
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.location import Location
 from cbr_xai.tables.rows import Row
@@ -31,7 +33,7 @@ class Engine:
     """A case base and its model. Use ``create`` or ``open``; docs/api.md has the details."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self._workspace, self._memory = workspace, Memory(workspace.store, workspace)
 
     @classmethod
     def create(
@@ -111,7 +113,8 @@ class Engine:
     @property
     def audit(self) -> Audit:
         """The checks over this case base, with this engine's model."""
-        return Audit(self._workspace.store, self._workspace.model, self._workspace.plugins)
+        workspace = self._workspace
+        return Audit(workspace.store, workspace.model, workspace.plugins, self._memory)
 
     def populate(
         self,
@@ -156,11 +159,11 @@ class Engine:
         ((_, outcome),) = batches.answer(view, [asked], question, Workers())
         if isinstance(outcome, RowError):
             raise outcome
-        return _explanation(view.problem, outcome)
+        return _explanation(view.problem, outcome, self._memory)
 
-    def explain_many(self, rows: Any, **options: Any) -> list[Explanation | Failure]:
+    def explain_many(self, rows: Any, **options: Any) -> Batch:
         """All of ``stream``, as a list."""
-        return list(self.stream(rows, **options))
+        return Batch(self.stream(rows, **options))
 
     def stream(
         self,
@@ -190,7 +193,7 @@ class Engine:
                 if isinstance(outcome, RowError):
                     yield Failure(number, row.subject, str(outcome))
                 else:
-                    yield _explanation(view.problem, outcome)
+                    yield _explanation(view.problem, outcome, self._memory)
 
         return results()
 
@@ -201,6 +204,23 @@ class Engine:
         view = self._workspace.view()
         return pixel_maps(view.problem, list(arguments.rows(view, image, {}, regions)))
 
+    def similar(self, row: Any, count: int = 5, *, regions: Any = None) -> Similar:
+        """The recorded decisions nearest to a row, an explanation or a record's id."""
+        ((_, found),) = similar.search(self._memory, row, count, regions, single=True)
+        return found
+
+    def issue(self, explanation: Explanation | int, wording: Any = None) -> str:
+        """The notice's text, now kept in the ledger. ``wording`` is a mapping or a TOML file."""
+        from cbr_xai.reports.notice import issue_notice
+
+        return issue_notice(self._memory, record_id(explanation), wording)
+
+    def wording(self, wording: Any) -> Json:
+        """Read and check wording once, before a batch of notices."""
+        from cbr_xai.reports.wording import read_wording
+
+        return read_wording(wording, self._memory.fields())
+
     def feedback(
         self,
         explanation: Explanation | int,
@@ -208,15 +228,18 @@ class Engine:
         *,
         infeasible: Sequence[str] = (),
         note: str | None = None,
+        reviewer: str | None = None,
+        dispute: Sequence[str] = (),
     ) -> None:
-        """Accept or reject an explanation, or name features that its subject cannot change."""
-        number = explanation.id if isinstance(explanation, Explanation) else explanation
+        """Accept or reject an explanation, dispute reasons, or name what cannot be changed."""
         give_feedback(
             self._workspace.view(with_model=False),
-            number,
+            record_id(explanation),
             verdict,
             arguments.names(infeasible),
             note,
+            reviewer,
+            arguments.names(dispute),
         )
 
     def prune(self, keep: int | None = None) -> prune.Pruned:
@@ -282,9 +305,9 @@ class Engine:
         return result
 
 
-def _explanation(problem: Problem, record: Record) -> Explanation:
+def _explanation(problem: Problem, record: Record, memory: Memory) -> Explanation:
     references = None if problem.images else _references(problem)
-    return Explanation(record, references, problem.scene(record))
+    return Explanation(record, references, problem.scene(record), memory)
 
 
 def _references(problem: Problem) -> dict[int, Instance]:

@@ -69,6 +69,7 @@ def make_record(seed=0, **overrides):
         "goal_range": None,
         "cutoff": 0.5,
         "adverse": True,
+        "history": [],
         "run": "quick",
         "widened_by": [],
         "method": METHOD,

@@ -19,7 +19,7 @@ from cbr_xai.store.entries import Filter
 
 _STATUSES = ("reproduced", "rechecked", "mismatch", "other_version", "erased", "not_replayable")
 # Set on storing, and not computed.
-_FILED = ("id", "subject", "created", "origin", "state", "learned", "version")
+_FILED = ("id", "subject", "created", "origin", "state", "learned", "version", "history")
 _CHUNK = 8
 
 

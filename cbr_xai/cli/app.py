@@ -14,6 +14,7 @@ from cbr_xai.cli.importance import importance
 from cbr_xai.cli.init import init
 from cbr_xai.cli.populate import populate
 from cbr_xai.cli.prune import prune
+from cbr_xai.cli.similar import similar
 from cbr_xai.cli.update import update
 from cbr_xai.errors import CbrXaiError
 
@@ -45,7 +46,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, init, populate, explain, importance, feedback, update, prune, copy):
+for _command in (demo, init, populate, explain, similar, importance, feedback, update, prune, copy):
     app.command()(_command)
 app.add_typer(audit.app, name="audit")
 

@@ -13,7 +13,7 @@ from cbr_xai.errors import InputError
 app = Typer(rich_markup_mode=None)
 for _command in (
     *(records.list_records, records.show, checks.verify, checks.replay, checks.cherry_pick),
-    *(checks.recourse, checks.reconcile, checks.drift, checks.report),
+    *(records.advice, checks.recourse, checks.reconcile, checks.drift, checks.report),
     *(records.export, records.backup, records.erase),
 ):
     app.command("list" if _command is records.list_records else None)(_command)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from cbr_xai.cli import choices, options, output
+from cbr_xai.cli.notices import issuer
 from cbr_xai.cli.progress import progress
 from cbr_xai.errors import InputError, RowError
 
@@ -61,11 +62,7 @@ def explain(
     page, failed, explained = [], 0, 0
     watching = sys.stdout.isatty()  # then the answers themselves show the progress
     with options.opened(casebase, model) as engine, progress("Explaining") as report:
-        words = None
-        if wording is not None:
-            from cbr_xai.reports.notice import read_wording
-
-            words = read_wording(wording, engine.describe()["features"])
+        issue = issuer(engine, wording) if notice or wording is not None else None
         results = engine.stream(
             rows,
             overrides=overrides,
@@ -84,7 +81,7 @@ def explain(
                 continue
             if explained and not as_json:
                 output.say("")
-            _show(result, result.notice(words) if notice or words else None, as_json)
+            _show(result, issue(result) if issue else None, as_json)
             explained += 1
             if html:
                 page.append(result)
@@ -118,6 +115,7 @@ def _show(explanation: "Explanation", notice: str | None, as_json: bool) -> None
     elif notice:
         output.say(notice.rstrip("\n"))
     else:
+        from cbr_xai.reports import past
         from cbr_xai.reports.terminal import show_explanation
 
-        show_explanation(explanation.record, output.console())
+        show_explanation(explanation.record, output.console(), past.lines(explanation))

@@ -31,6 +31,7 @@ def update(
     What you do not name stays as it is. --policy replaces the rules, while --immutable and
     --increase-only add to them. Old explanations stay auditable.
     """
+    from cbr_xai.reports.past_terminal import show_advice
     from cbr_xai.reports.text import count, listing
 
     with options.opened(casebase) as engine:
@@ -51,5 +52,7 @@ def update(
     output.say(f"Updated the {listing(result.changed)}. Kept {count(result.kept, 'case')}.")
     for cause, number in result.dropped.items():
         output.say(f"Dropped {count(number, 'case')}: {cause}")
+    if result.advice["checked"] or result.advice["unchecked"]:
+        show_advice(result.advice, output.console())
     if result.dropped:
         output.say(f"Next: {options.command('populate', casebase and before['casebase'])}")

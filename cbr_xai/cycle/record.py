@@ -42,6 +42,7 @@ def record_of(
             {"id": case.id, "distance": distance}
             for case, distance in zip(job.cases, job.distances, strict=True)
         ],
+        "history": [],
         "run": "full" if draft.full else "widened" if draft.widened_by else "quick",
         "widened_by": list(draft.widened_by),
         "widened": [WIDENINGS[code] for code in draft.widened_by],

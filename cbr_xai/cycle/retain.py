@@ -5,13 +5,20 @@ from collections.abc import Sequence
 from cbr_xai.cases.vectors import index_entry
 from cbr_xai.cases.workspace import View
 from cbr_xai.cycle.job import Job
+from cbr_xai.memory.history import histories, turns
 from cbr_xai.records import VERSION, Record
 from cbr_xai.store.entries import Retention
 
 
 def retain(view: View, answers: Sequence[tuple[Job, Record]]) -> list[Record]:
-    """Keep the records in one transaction, and give them back with their ids."""
-    return view.store.retain([_retention(view, job, record) for job, record in answers])
+    """Keep the records in one transaction, or one for each turn of a subject who comes twice."""
+    kept = []
+    for turn in turns([job.subject for job, _ in answers]):
+        own = answers[turn]
+        rows = [(job.subject if job.origin == "query" else None, job.instance) for job, _ in own]
+        pairs = zip(own, histories(view.store, rows), strict=True)
+        kept += view.store.retain([_retention(view, j, r | {"history": h}) for (j, r), h in pairs])
+    return kept
 
 
 def _retention(view: View, job: Job, record: Record) -> Retention:

@@ -9,12 +9,13 @@ import numpy as np
 from cbr_xai.cases.vectors import index_entries
 from cbr_xai.cases.workspace import View
 from cbr_xai.errors import CbrXaiError
+from cbr_xai.memory.advice import check_advice
 from cbr_xai.models.tasks import Task, attempt, gather, run
 from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.ensemble import deletion_scores
-from cbr_xai.records import Record
+from cbr_xai.records import Json, Record
 from cbr_xai.store.entries import IndexEntry
 
 _PAGE = 100
@@ -28,6 +29,7 @@ class Updated:
     changed: list[str]
     kept: int
     dropped: dict[str, int]
+    advice: Json  # whose latest advice no longer works, as ``Audit.advice`` gives it
 
 
 def update(view: View, new: Problem, changed: Sequence[str]) -> Updated:
@@ -45,10 +47,11 @@ def update(view: View, new: Problem, changed: Sequence[str]) -> Updated:
                 dropped[verdict if isinstance(verdict, str) else "its row no longer fits"] += 1
             else:
                 raise verdict
-    result = Updated(view.problem.id + 1, list(changed), len(kept), dict(dropped))
-    store.succeed(
-        view.snapshot, new.spec.to_json(), new.references, vars(result), kept, new.blobs()
-    )
+    advice = check_advice(store, new)
+    result = Updated(view.problem.id + 1, list(changed), len(kept), dict(dropped), advice)
+    event = {key: value for key, value in vars(result).items() if key != "advice"}
+    event["broken_advice"] = [each["id"] for each in advice["broken"]]  # erasure cannot reach it
+    store.succeed(view.snapshot, new.spec.to_json(), new.references, event, kept, new.blobs())
     return result
 
 

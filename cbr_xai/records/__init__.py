@@ -43,6 +43,11 @@ class Neighbour(TypedDict):
     distance: float
 
 
+class Earlier(TypedDict):
+    id: int
+    followed: int | None  # the option of that explanation which this row meets, from 1
+
+
 class Cost(TypedDict):
     model_calls: int
     model_rows: int
@@ -75,6 +80,7 @@ class Record(TypedDict):
     search: Search
     agreement: Agreement
     neighbours: list[Neighbour]
+    history: list[Earlier]  # the subject's earlier explanations, newest first; set when retained
     widened_by: list[Widening]  # why the quick answer was not enough
     widened: list[str]  # the same in words
     learned: bool  # whether it joined the retrievable cases

@@ -40,6 +40,7 @@ def complete(record: Json) -> None:
         task="regression" if regression else "classification",
         cutoff=None,
         adverse=None,
+        history=[],
         run="full" if full else "widened" if causes else "quick",
         widened_by=causes,
         method=1,

@@ -1,7 +1,7 @@
 """One explanation on one screen."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -14,23 +14,24 @@ from cbr_xai.reports.text import Plain, clean, listing, shorten, signed
 _WIDTH = 100
 _BAR = 10
 _ADVICE_LINES = 7  # up to this many changes each get a line of their own
+Past = Iterable[tuple[str, str]]  # headed lines about history, precedents and feedback
 
 
-def show_explanation(record: Record, console: Console) -> None:
+def show_explanation(record: Record, console: Console, past: Past = ()) -> None:
     """Print the outcome, its reasons, what to change, and how far to trust all that."""
-    blocks = _blocks(record, "#" if console.options.ascii_only else "■")
+    blocks = _blocks(record, "#" if console.options.ascii_only else "■", past)
     console.print(Group(*blocks), width=min(console.width, _WIDTH))
 
 
-def explanation_text(record: Record) -> str:
+def explanation_text(record: Record, past: Past = ()) -> str:
     """The same screen without colour."""
     screen = io.StringIO()
     console = Console(file=screen, width=88, color_system=None, force_jupyter=False)
-    show_explanation(record, console)
+    show_explanation(record, console, past)
     return "\n".join(line.rstrip() for line in screen.getvalue().splitlines())
 
 
-def _blocks(record: Record, block: str) -> Iterator[RenderableType]:
+def _blocks(record: Record, block: str, past: Past) -> Iterator[RenderableType]:
     yield Plain(
         (f"{shorten(sentences.title(record), 60)}: ", "bold"),
         "predicted ",
@@ -44,7 +45,7 @@ def _blocks(record: Record, block: str) -> Iterator[RenderableType]:
         Plain(("What to change", "bold"), (f" (goal: {record['goal']})", "dim")), _advice(record)
     )
     yield ""
-    yield _footing(record)
+    yield _footing(record, past)
 
 
 def _section(heading: Plain, body: RenderableType) -> list[RenderableType]:
@@ -100,13 +101,14 @@ def _advice(record: Record) -> Group:
     return Group(*lines)
 
 
-def _footing(record: Record) -> Table:
+def _footing(record: Record, past: Past) -> Table:
     grid = _grid(2)
     grid.columns[0].no_wrap = True
     low = [("Low. ", "bold red")] if record["agreement"]["low"] else []
     grid.add_row(Plain(("Agreement", "bold")), Plain(*low, sentences.agreement(record)))
     grid.add_row(Plain(("Scale", "bold")), Plain(sentences.scale(record)))
-    grid.add_row(Plain(("Past cases", "bold")), Plain(sentences.guidance(record)))
+    for heading, text in past:
+        grid.add_row(Plain((heading, "bold")), Plain(text))
     if record["widened"]:
         grid.add_row(Plain(("Widened", "bold")), Plain(" ".join(record["widened"])))
     for caution in sentences.cautions(record):

@@ -15,6 +15,7 @@ from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.records import Json, Record, ReferenceRow
 from cbr_xai.store import erasure, ledger, losses, reading, tables, verification
 from cbr_xai.store.database import Database, present, scan, table_pages
+from cbr_xai.store.decisions import Decisions
 from cbr_xai.store.entries import Erasure, IndexEntry, Loss, Retention, Snapshot, Verification
 from cbr_xai.store.location import Location
 from cbr_xai.store.writing import Writer
@@ -185,6 +186,11 @@ class CaseBase(reading.Reader):
     def _index_folder(self) -> Path | None:
         folder = self._database.backend.folder
         return folder and folder / "case-index"
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        """The records by person, and the file of the index over them all."""
+        return Decisions(self._database, self._index_folder)
 
     @cached_property
     def _indexes(self) -> "Indexes":

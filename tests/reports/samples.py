@@ -68,6 +68,7 @@ def record(features=APPLICANT, panel=3, **overrides):
         "goal_range": None,
         "cutoff": 0.5,
         "adverse": True,
+        "history": [],
         "run": "quick",
         "widened_by": [],
         "method": 1,

@@ -38,7 +38,6 @@ def test_it_fits_one_screen(shape):
         ("binary", "Even if credit_amount were 1377.5"),
         ("binary", "least between grounded and shapley (40%)"),
         ("binary", "Baseline 0.301, features +0.409, residual 0"),
-        ("binary", "#17, #44"),
         ("multiclass", "savings: not provided -> 500 or more gives 0"),
         ("regression", "(+ raises the prediction) area 61.5 ■■■■■■■■■■ -41250"),
         ("regression", "61.5 -> 78.25 gives 210000.4"),
