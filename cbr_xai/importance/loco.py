@@ -1,18 +1,11 @@
 """Leave one covariate out: how much the error grows when the model is refitted without it."""
 
-import contextlib
-import io
-import warnings
-from typing import Any
-
 import numpy as np
 
 from cbr_xai.arrays import Matrix
-from cbr_xai.errors import ModelError
 from cbr_xai.importance.grid import Terms, explained
 from cbr_xai.models.adapt import adapt
-from cbr_xai.models.columns import arranger
-from cbr_xai.models.inspect import hints
+from cbr_xai.models.refit import refit
 from cbr_xai.models.wrapper import ModelWrapper
 
 _MOST_ROWS = 1_000  # to fit on, and as many to test on
@@ -43,32 +36,8 @@ def loco(wrapper: ModelWrapper, rows: Matrix, truth: Matrix, seed: int) -> Terms
 
 def _refit(wrapper: ModelWrapper, rows: Matrix, truth: Matrix, seed: int) -> ModelWrapper:
     """A wrapper to a copy of the model that was fitted on these rows."""
-    source, labels = wrapper.predictor.source, wrapper.predictor.labels
-    frame = wrapper.schema.decode(rows)
-    try:
-        copy = _unfitted(source, seed)
-        target = truth[:, 0] if labels is None else source.classes_[truth.argmax(axis=1)]
-        # A talkative model must not write into the command's own output.
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            copy.fit(arranger(hints(source), frame)(frame), target)
-        return ModelWrapper(adapt(copy, frame.head(8), labels=labels), wrapper.schema)
-    except ModelError:
-        raise
-    except Exception as error:
-        problem = f"{type(error).__name__}: {str(error).strip()[:200]}"
-        raise ModelError(f"refitting a copy of the model failed with {problem}") from error
-
-
-def _unfitted(model: Any, seed: int) -> Any:
-    """A copy of the model that has learnt nothing, and leaves nothing to chance."""
-    from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
-
-    supervised = isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model))
-    if not supervised or (copy := clone(model)) is model:
-        raise ModelError("only a scikit-learn classifier or regressor can be copied and refitted.")
-    unseeded = [
-        name
-        for name, value in copy.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return copy.set_params(**dict.fromkeys(unseeded, seed))
+    predictor, frame = wrapper.predictor, wrapper.schema.decode(rows)
+    labels, calling = predictor.labels, predictor.calling.to_json()
+    targets = truth[:, 0].tolist() if labels is None else [labels[n] for n in truth.argmax(axis=1)]
+    copy = refit(predictor.source, frame, targets, seed, labels=labels, calling=calling)
+    return ModelWrapper(adapt(copy, frame.head(8), labels=labels, calling=calling), wrapper.schema)

@@ -1,7 +1,10 @@
 """Any supported model as a ``Predictor``."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -9,14 +12,15 @@ import pandas as pd
 
 from cbr_xai.errors import ModelError
 from cbr_xai.models import boosters
+from cbr_xai.models.calling import Calling
 from cbr_xai.models.containment import quiet
 from cbr_xai.models.estimators import adapt_estimator
-from cbr_xai.models.kinds import is_a
+from cbr_xai.models.kinds import is_a, last_step, unwrapped
 from cbr_xai.models.networks import adapt_network, torch_outputs
 from cbr_xai.models.onnx_graphs import adapt_onnx, is_onnx
 from cbr_xai.models.outputs import Naming, by_answer
 from cbr_xai.models.predictor import Predictor
-from cbr_xai.records import Value
+from cbr_xai.records import Json, Value
 
 
 def adapt(
@@ -25,15 +29,33 @@ def adapt(
     *,
     labels: Sequence[Value] | None = None,
     targets: Sequence[Value] | None = None,
+    calling: Json | None = None,
 ) -> Predictor:
     """Try the model on a few rows and wrap it, leaving it unchanged.
 
     ``labels`` name its classes in its own order. Without them, a model that has lost its class
-    names takes the sorted values of ``targets``, the target column.
+    names takes the sorted values of ``targets``, the target column. ``calling`` has the fields of
+    ``Calling``.
     """
-    naming = Naming.of(labels, targets)
+    naming, how = Naming.of(labels, targets), Calling.of(calling)
     with quiet:
-        return _adapt(model, sample, naming)
+        plain = _adapt(model, how.masked(sample), naming)
+    return replace(
+        plain,
+        predict=lambda frame: plain.predict(how.masked(frame)),
+        missing=_own_code(model) if how.code is None else how.code,
+        calling=how,
+    )
+
+
+def _own_code(model: Any) -> float | None:
+    """The number that an XGBoost estimator, or an imputer in a pipeline, takes for missing."""
+    codes = [last_step(model).missing] if is_a(last_step(model), "xgboost", "XGBModel") else []
+    if is_a(unwrapped(model), "sklearn", "Pipeline"):
+        settings = unwrapped(model).get_params()
+        codes += [code for name, code in settings.items() if name.endswith("__missing_values")]
+    numbers = {float(code) for code in codes if isinstance(code, Real) and math.isfinite(code)}
+    return numbers.pop() if len(numbers) == 1 else None
 
 
 def _adapt(model: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:

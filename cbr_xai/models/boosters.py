@@ -127,18 +127,7 @@ def catboost_hints(model: Any, names: list[str] | None = None) -> Hints:
 def adapt_catboost(model: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:
     if not model.is_fitted():
         raise ModelError("the CatBoost model is not fitted. Call its fit method first.")
-    known = catboost_hints(model)
-    if known.features is None:
-        check_width(len(model.feature_names_), sample)
-    arrange = arranger(known, sample)
-    coded = model.get_cat_feature_indices()
-
-    def rows(frame: pd.DataFrame) -> pd.DataFrame:
-        frame = arrange(frame).copy()
-        for name in frame.columns[coded]:
-            frame[name] = [_catboost_text(plain(cell)) for cell in frame[name].tolist()]
-        return frame if known.features else frame.set_axis(model.feature_names_, axis=1)
-
+    rows = catboost_rows(model, sample)
     loss = model.get_all_params().get("loss_function", "")
     if loss.startswith(("MultiLogloss", "MultiCrossEntropy")):
         raise outputs.several_outputs()
@@ -160,3 +149,19 @@ def _catboost_text(value: Value) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return "nan" if value is None else str(value)
+
+
+def catboost_rows(model: Any, sample: pd.DataFrame) -> outputs.Call:
+    known = catboost_hints(model)
+    if known.features is None:
+        check_width(len(model.feature_names_), sample)
+    arrange = arranger(known, sample)
+    coded = model.get_cat_feature_indices()
+
+    def rows(frame: pd.DataFrame) -> pd.DataFrame:
+        frame = arrange(frame).copy()
+        for name in frame.columns[coded]:
+            frame[name] = [_catboost_text(plain(cell)) for cell in frame[name].tolist()]
+        return frame if known.features else frame.set_axis(model.feature_names_, axis=1)
+
+    return rows

@@ -33,7 +33,7 @@ def adapt_estimator(model: Any, sample: pd.DataFrame, naming: Naming) -> Predict
     last = last_step(model)
     _check_usable(model, last)
     method = next(name for name in ("predict", "score_samples") if hasattr(model, name))
-    feed = _feeder(model, getattr(model, method), sample)
+    feed = feeder(model, getattr(model, method), sample)
 
     def calling(name: str) -> Call:
         return lambda frame: getattr(model, name)(feed(frame))
@@ -81,7 +81,7 @@ def _fitted(estimator: Any) -> bool:
     return True
 
 
-def _feeder(model: Any, predict: Call, sample: pd.DataFrame) -> Call:
+def feeder(model: Any, predict: Call, sample: pd.DataFrame) -> Call:
     """How the model takes its rows. One fitted without names gets the first form that works."""
     known = hints(model)
     if is_a(unwrapped(model), "lightgbm", "LGBMModel"):

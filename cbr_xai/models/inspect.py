@@ -8,6 +8,7 @@ import numpy as np
 from cbr_xai.models import boosters
 from cbr_xai.models.kinds import is_a, unwrapped
 from cbr_xai.models.onnx_graphs import is_onnx, onnx_hints
+from cbr_xai.records import Json
 from cbr_xai.tables.feature import plain
 from cbr_xai.tables.hints import Hints
 
@@ -22,7 +23,7 @@ _ARITHMETIC = (
 )
 
 
-def hints(model: Any, columns: Collection[Any] = ()) -> Hints:
+def hints(model: Any, columns: Collection[Any] = (), calling: Json | None = None) -> Hints:
     """The hints of any model. The table's ``columns`` restore names that a library has altered."""
     found = _native(model)
     if found is None:

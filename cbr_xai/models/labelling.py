@@ -13,7 +13,7 @@ from cbr_xai.arrays import Matrix
 from cbr_xai.errors import InputError
 from cbr_xai.models.adapt import adapt
 from cbr_xai.models.wrapper import ModelWrapper
-from cbr_xai.records import Value
+from cbr_xai.records import Json, Value
 from cbr_xai.tables.schema import Schema
 
 _DOUBT = 0.005  # the chance that a model which knows nothing looks this sure of one order
@@ -25,10 +25,13 @@ def named_wrapper(
     labels: Sequence[Value] | None,
     targets: Sequence[Value] | None,
     places: Sequence[int] | None = None,
+    calling: Json | None = None,
 ) -> ModelWrapper:
     """The model with its right class names. The rows are at ``places`` among ``targets``."""
     sample = schema.decode(schema.rows[:64])
-    wrapper = ModelWrapper(adapt(model, sample, labels=labels, targets=targets), schema)
+    wrapper = ModelWrapper(
+        adapt(model, sample, labels=labels, targets=targets, calling=calling), schema
+    )
     guess = wrapper.predictor.labels
     if not (wrapper.predictor.guessed and guess and targets):
         return wrapper
@@ -44,7 +47,7 @@ def named_wrapper(
     return (
         wrapper
         if order in (None, guess)
-        else ModelWrapper(adapt(model, sample, labels=order), schema)
+        else ModelWrapper(adapt(model, sample, labels=order, calling=calling), schema)
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from cbr_xai.models.calling import Calling
 from cbr_xai.records import Value
 
 
@@ -23,3 +24,7 @@ class Predictor:
     scale: str = "probability"  # what the outputs are, in words
     threshold: dict[Value, float] = field(default_factory=dict)  # a cut-off built into the model
     guessed: bool = False  # the labels are only the target's values, sorted
+    missing: float | None = None  # the number that the model takes for a missing value
+    calling: Calling = field(default_factory=Calling)  # ``predict`` applies it around ``source``
+    # Set if the model's own ``predict`` may overrule its likeliest class. It says where it does.
+    overruled: Callable[[pd.DataFrame], Any] | None = None
