@@ -261,6 +261,9 @@ def _measured(trees: list[Json], params: Json) -> Json:
 def _unfitted_catboost(model: Any, seed: int) -> Any:
     params = copy.deepcopy(model.get_params())
     if model.is_fitted():
+        if not params:  # it was read from a file
+            params = json.loads(model.get_metadata()["params"])["flat_params"]
+            params["loss_function"] = model.get_all_params()["loss_function"]
         params = {name: value for name, value in params.items() if name not in _CATBOOST_DROPPED}
         params |= {"iterations": model.tree_count_, "learning_rate": model.learning_rate_}
         params["cat_features"] = model.get_cat_feature_indices() or None
