@@ -53,6 +53,7 @@ class Engine:
         plugins: Sequence[Any] = (),
         regions: Any = None,
         image_size: int | tuple[int, int] | None = None,
+        calling: Json | None = None,
         **settings: Any,
     ) -> Self:
         """Make a case base for a model and the table or images it was trained on."""
@@ -71,6 +72,7 @@ class Engine:
             seed=whole_number(seed, "the seed", least=0),
             regions=regions,
             image_size=image_size,
+            calling=calling,
         )
         model, source = register.named_model(model)
         choices = replace(choices, source=source)
@@ -257,6 +259,7 @@ class Engine:
         labels: Sequence[Value] | None = None,
         reference: Value = None,
         regions: Any = None,
+        calling: Json | None = None,
         **settings: Any,
     ) -> update.Updated:
         """Register a new model, table, policy, cut-off or settings, and re-check the cases."""
@@ -266,6 +269,7 @@ class Engine:
             "threshold": arguments.cutoffs(threshold),
             "labels": labels,
             "reference": reference,
+            "calling": {**(view.problem.spec.calling or {}), **calling} if calling else None,
             "settings": view.problem.settings.changed(settings) if settings else None,
         }
         changes = {name: value for name, value in given.items() if value is not None}

@@ -45,7 +45,14 @@ class Models:
                 "Pass it with --model FILE, or with Audit.open(..., model=...)."
             )
         problem.use(stored_model(problem))
-        problem.outputs_for(problem.rows[:0])
+        try:
+            problem.outputs_for(problem.rows[:0])
+        except ChangedModelError:
+            raise ModelError(
+                f"the file of problem {problem.id} now stands for another model, as when a wrapper "
+                "reads new weights. Pass the earlier one with --model FILE, or with "
+                "Audit.open(..., model=...)."
+            ) from None
         return problem
 
     @cached_property

@@ -47,6 +47,8 @@ def summary(store: CaseBase) -> Json:
                 "created": problem.created,
                 "model": (source := problem.spec["model"] or {}).get("name", source.get("path")),
                 "sha256": source.get("sha256"),
+                "fingerprint": problem.spec.get("fingerprint") or source.get("sha256"),
+                "calling": problem.spec.get("calling"),
                 **{key: problem.spec[key] for key in ("threshold", "policy", "settings", "seed")},
             }
             for problem in problems

@@ -10,6 +10,7 @@ from cbr_xai.errors import ModelError
 from cbr_xai.models.loading import load_stored
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import Json
+from cbr_xai.records.spec import Spec
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Snapshot, UpdatedError
 
@@ -62,7 +63,7 @@ class Workspace:
     def use(self, model: Any, named: bool) -> None:
         """Take the current problem's model. One ``named`` by its file gives way to a later file."""
         self.model, self._named = model, named
-        self._file = self.store.spec(self.store.snapshot().problem).model
+        self._file = _identity(self.store.spec(self.store.snapshot().problem))
 
     def view(self, with_model: bool = True) -> View:
         """The case base now. The problem and the cases are kept for as long as they are valid."""
@@ -71,9 +72,13 @@ class Workspace:
             problem = last.problem
         else:
             problem = self.problem(now.problem)
-            if last and problem.spec.model and problem.spec.model == last.problem.spec.model:
+            if (
+                last
+                and problem.spec.model
+                and _identity(problem.spec) == _identity(last.problem.spec)
+            ):
                 problem.use(last.problem.model)
-            if self._named and problem.spec.model not in (None, self._file):
+            if self._named and problem.spec.model and _identity(problem.spec) != self._file:
                 self.model = None
             last = None
         if last and last.snapshot.feedback == now.feedback:
@@ -104,6 +109,11 @@ class Workspace:
 
     def feedback(self, state: int) -> Feedback:
         return Feedback(self.store.events("feedback", state=state))
+
+
+def _identity(spec: Spec) -> Json:
+    """One file, such as a wrapper that reads its weights, can stand for several models."""
+    return {"source": spec.model, "fingerprint": spec.fingerprint}
 
 
 def stored_model(problem: Problem) -> Any:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cbr_xai.cli import choices, options, output
+from cbr_xai.cli import calling, choices, options, output
 
 
 def init(
@@ -43,6 +43,10 @@ def init(
         Option(metavar="HEIGHT WIDTH", help="For images: the size that the model takes."),
     ] = None,
     setting: choices.Setting = None,
+    missing: calling.Missing = None,
+    sparse: calling.Sparse = None,
+    offset: calling.Offset = None,
+    rounds: calling.Rounds = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -66,6 +70,9 @@ def init(
             seed=seed,
             regions=regions,
             image_size=image_size,
+            calling=calling.read_calling(
+                missing=missing, sparse=sparse, offset=offset, rounds=rounds
+            ),
             **choices.read_settings(setting),
         ) as engine,
     ):

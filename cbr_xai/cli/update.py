@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cbr_xai.cli import choices, options, output
+from cbr_xai.cli import calling, choices, options, output
 
 
 def update(
@@ -23,6 +23,10 @@ def update(
     reference: choices.Reference = None,
     setting: choices.Setting = None,
     regions: options.Masks = None,
+    missing: calling.Missing = None,
+    sparse: calling.Sparse = None,
+    offset: calling.Offset = None,
+    rounds: calling.Rounds = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -44,6 +48,9 @@ def update(
             threshold=choices.read_threshold(threshold),
             labels=choices.read_labels(labels),
             reference=reference,
+            calling=calling.read_calling(
+                missing=missing, sparse=sparse, offset=offset, rounds=rounds
+            ),
             **choices.read_settings(setting),
         )
     if as_json:

@@ -35,7 +35,7 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
         data,
         target=choices.target,
         id_column=choices.id_column,
-        hints=hints(model),
+        hints=hints(model, calling=choices.calling),
         categorical=choices.categorical,
     )
     references, wrapper = sample_references(training, model, choices)
@@ -68,6 +68,8 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
         panel=spec.panel,
         seed=old.seed,
         source=spec.model,
+        calling=spec.calling,
+        fingerprint=spec.fingerprint if same_model and "calling" not in changes else None,
     )
     choices = replace(choices, **changes)
     if same_model:
@@ -84,9 +86,9 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
             choices, panel=with_stored_plugins(default_panel(old.plugins), choices.panel)
         )
     check_names(choices.settings, choices.panel, old.plugins)
-    schema = _schema_for(model, old)
+    schema = _schema_for(model, old, choices.calling)
     targets = [row["label"] for row in old.references] if spec.target else None
-    wrapper = named_wrapper(model, schema, choices.labels, targets)
+    wrapper = named_wrapper(model, schema, choices.labels, targets, calling=choices.calling)
     check_deterministic(wrapper, schema.rows[:64])
     references = [
         row | {"instance": {name: row["instance"][name] for name in schema.names}, "output": output}
@@ -98,10 +100,10 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
     return Problem(0, fresh, references, model, old.plugins)
 
 
-def _schema_for(model: Any, old: Problem) -> Schema:
+def _schema_for(model: Any, old: Problem, calling: Json | None) -> Schema:
     """The stored columns that the model takes, in its order."""
     columns = {column["name"]: column for column in old.schema.columns}
-    names = hints(model, columns).features or list(columns)
+    names = hints(model, columns, calling).features or list(columns)
     if absent := [name for name in names if name not in columns]:
         raise InputError(
             f"the new model takes {absent[0]!r}, which the stored reference rows do not have. "

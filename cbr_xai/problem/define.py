@@ -10,6 +10,7 @@ import pandas as pd
 from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.errors import InputError
 from cbr_xai.models.checks import check_deterministic
+from cbr_xai.models.identity import fingerprint
 from cbr_xai.models.labelling import named_wrapper
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.policy.limits import Rules
@@ -42,6 +43,8 @@ class Choices:
     regions: Any = None  # for images: "grid", "superpixels" or masks
     image_size: Any = None
     source: Json | None = None  # where the model came from, if from a file
+    calling: Json | None = None  # the fields of ``Calling``
+    fingerprint: str | None = None  # set if the model is one that was registered before
 
 
 def sample_references(
@@ -56,7 +59,9 @@ def sample_references(
     rows = instances(frame.iloc[screened], training.columns)
     schema = Schema(training.columns, rows)
     targets = training.labels
-    wrapper = named_wrapper(model, schema, choices.labels, targets, screened.tolist())
+    wrapper = named_wrapper(
+        model, schema, choices.labels, targets, screened.tolist(), choices.calling
+    )
     outputs = wrapper(schema.rows)
     check_deterministic(wrapper, schema.rows[:64])
     outcomes = _decision(wrapper, outputs, choices).outcomes(outputs)
@@ -138,6 +143,8 @@ def describe(
         populations=[describe_population(name, schema, outputs, members, ids)],
         embedding=describe_embedding(schema, _importance(wrapper, outputs, rng)) if embed else None,
         far=_far(schema, rng),
+        calling=predictor.calling.to_json(),
+        fingerprint=choices.fingerprint or fingerprint(choices.source, outputs),
     )
 
 

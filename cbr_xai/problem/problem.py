@@ -106,7 +106,8 @@ class Problem:
     @cached_property
     def wrapper(self) -> ModelWrapper:
         sample = self.schema.decode(self.rows[:8])
-        wrapper = ModelWrapper(adapt(self.model, sample, labels=self.spec.labels), self.schema)
+        predictor = adapt(self.model, sample, labels=self.spec.labels, calling=self.spec.calling)
+        wrapper = ModelWrapper(predictor, self.schema)
         attach_fast_path(wrapper)
         return wrapper
 

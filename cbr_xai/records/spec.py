@@ -44,6 +44,8 @@ class Spec:
     embedding: Json | None  # feature -> its centre, scale and weight in retrieval
     far: float  # a row further than this from every case is unlike them all
     images: Json | None = None  # the form and regions of the images, if it is about images
+    calling: Json | None = None  # how the model must be called, as far as the user has said
+    fingerprint: str | None = None  # tells the model from others, by its file and its outputs
 
     @property
     def task(self) -> TaskType:

@@ -121,7 +121,8 @@ def gap(found: Json) -> str:
 
 
 def model(problem: Json) -> str:
-    return f"{problem['model']} ({problem['sha256'][:12]})" if problem["model"] else "from memory"
+    name, fingerprint = problem["model"] or "from memory", problem["fingerprint"]
+    return f"{name} ({fingerprint[:12]})" if fingerprint else name
 
 
 def settings(problem: Json) -> str:

@@ -62,12 +62,14 @@ def read_training(
         cells = source.select([*features, *roles])
         source.refuse_faults()
         raw = {name: RawColumn(name, cells[name], where) for name in cells}
+        hints = hints.settled(names, cells)
         columns = _type_cells(raw, features, target, hints, categories)
     else:
         check_limit("rows", len(source), title(origin))
         where = lambda row: place(origin, row + 1)  # noqa: E731
         columns = {name: source.iloc[:, n].reset_index(drop=True) for name, n in found.items()}
         cells = {name: columns[name].to_numpy(dtype=object) for name in roles}
+        hints = hints.settled(names, columns)
         for name in features:
             columns[name] = _correct(name, columns[name], hints, where)
 
