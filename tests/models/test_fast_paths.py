@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVR
 
 from cbr_xai.errors import ModelError
-from cbr_xai.models.fast import bitmasks, descent
+from cbr_xai.models.fast import bitmasks
 from cbr_xai.models.fast.attach import attach_fast_path
 from cbr_xai.models.predictor import Predictor
 from cbr_xai.models.wrapper import ModelWrapper
@@ -87,7 +87,8 @@ def fresh_rows(schema, size=500):
         random.permuted(schema.rows[random.integers(len(schema.rows), size=size)], axis=0)
         for _ in range(2)
     )
-    return np.where(schema.categorical | (random.random(one.shape) < 0.5), one, (one + other) / 2)
+    fixed = schema.categorical | [feature.dtype.endswith("int8") for feature in schema.features]
+    return np.where(fixed | (random.random(one.shape) < 0.5), one, (one + other) / 2)
 
 
 def assert_same(wrapper, tolerance=1e-12):
@@ -181,20 +182,16 @@ def test_trees_route_missing_values(estimator, monkeypatch):
 @pytest.mark.parametrize(
     ("estimator", "target"), ESTIMATORS[:8], ids=lambda x: str(x).split("(")[0]
 )
-@pytest.mark.parametrize("cached_nodes", [0, 10**6])
-def test_large_trees_are_descended(estimator, target, cached_nodes, monkeypatch):
+def test_large_trees_are_descended(estimator, target, monkeypatch):
     monkeypatch.setattr(bitmasks, "_MOST_LEAVES", 0)
-    monkeypatch.setattr(descent, "_CACHED_NODES", cached_nodes)
-    monkeypatch.setattr(descent, "_PATHS_AT_ONCE", 1_200)
     wrapper = attached(columns(SimpleImputer()), estimator, target=target)
     assert_same(wrapper)
     forbid(monkeypatch, estimator, "predict", "predict_proba")
     assert wrapper.fast_path(wrapper.schema.rows) is not None
 
 
-def test_packed_trees_leave_rows_with_gaps_to_the_library(monkeypatch):
+def test_large_trees_route_missing_values(monkeypatch):
     monkeypatch.setattr(bitmasks, "_MOST_LEAVES", 0)
-    monkeypatch.setattr(descent, "_CACHED_NODES", 0)
     wrapper = attached(columns("passthrough"), estimator := forest())
     assert_same(wrapper)
     forbid(monkeypatch, estimator, "predict_proba")
@@ -238,7 +235,7 @@ def test_other_libraries_get_the_compiled_matrix(library):
     assert_same(attached(*steps))
 
 
-def test_native_categories_stay_with_the_estimator():
+def test_native_categories_after_an_encoder():
     steps = columns("passthrough", pre.OrdinalEncoder()), histogram(categorical_features=[3, 4])
     assert_same(attached(*steps))
 
@@ -303,17 +300,17 @@ def test_rows_that_the_model_refuses_reach_the_model(feature, value):
     rows, place = wrapper.schema.rows[:3].copy(), wrapper.schema.position(feature)
     assert wrapper.fast_path(rows) is not None
     rows[1, place] = wrapper.schema.features[place].code(value)
-    assert wrapper.fast_path(rows) is None
     with pytest.raises(ModelError):
         wrapper(rows)
 
 
-def test_a_column_without_categories_vouches_for_none():
+def test_a_column_without_categories_vouches_for_none(monkeypatch):
     wrapper = attached(columns(), forest(), frame=FRAME.assign(job=None))
     rows = wrapper.schema.rows[:3].copy()
     np.testing.assert_array_equal(wrapper.fast_path(rows), wrapper.direct(rows))
     rows[0, 0] = wrapper.schema.features[0].code("poet")
-    assert wrapper.fast_path(rows) is None
+    monkeypatch.setattr(wrapper, "direct", lambda asked: np.full((len(asked), 2), 7.0))
+    assert (wrapper.fast_path(rows)[:, 0] == 7).tolist() == [True, False, False]
 
 
 def test_neither_the_model_nor_the_rows_change():

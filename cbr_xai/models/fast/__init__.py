@@ -1,1 +1,1 @@
-"""Quicker ways to a scikit-learn model's own outputs, each checked against the model."""
+"""Quicker ways to a model's own outputs, each checked against the model."""

@@ -1,15 +1,19 @@
-"""Traced preprocessing as a few numpy operations on coded rows."""
+"""Traced preprocessing: arithmetic on each number, and a table for each categorical feature."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cbr_xai.arrays import Indices, Matrix
+from cbr_xai.models.fast.inputs import Inputs
 from cbr_xai.models.fast.kinds import Unsupported
-from cbr_xai.models.fast.tracing import Column, Operation
-from cbr_xai.tables.schema import Schema
+from cbr_xai.models.fast.operations import Column, Operation
+
+# Per categorical feature: its output columns, and their values for each level. Missing is first.
+Tables = dict[int, tuple[Indices, Matrix]]
 
 
 def dense(data: Any) -> Matrix:
@@ -22,78 +26,64 @@ def dense(data: Any) -> Matrix:
 
 
 class Encoder:
-    """Turns coded rows into the matrix that the estimator sees.
+    """Turns coded rows of ``features`` columns into the matrix that the estimator sees."""
 
-    ``output`` is the real preprocessing's answer to ``probes``, which hold every category.
-    """
+    def __init__(self, columns: list[Column], tables: Tables, features: int) -> None:
+        self.columns, self.tables, self.features = columns, tables, features
+        self.numbers = np.flatnonzero([column.steps is not None for column in columns])
+        self.inputs = [columns[n] for n in self.numbers] + [Column(n, None) for n in tables]
+        self.owners = np.empty(len(columns), np.intp)  # the input behind each column
+        self.owners[self.numbers] = np.arange(len(self.numbers))
+        for n, (places, _) in enumerate(tables.values(), len(self.numbers)):
+            self.owners[places] = n
 
-    def __init__(self, schema: Schema, columns: list[Column], probes: Matrix, output: Any) -> None:
-        real = dense(output)
-        self.width = len(columns)
-        alike: dict[tuple[Operation, ...], list[int]] = defaultdict(list)
+    @classmethod
+    def learn(cls, columns: list[Column], probes: Matrix, real: Matrix) -> "Encoder":
+        """Read the tables off the real output for probes that hold every category."""
         owned: dict[int, list[int]] = defaultdict(list)
         for place, column in enumerate(columns):
             if column.steps is None:
                 owned[column.feature].append(place)
-            else:
-                alike[tuple(operation for operation, _ in column.steps)].append(place)
-
-        # Numbers that go through the same operations are worked on together.
-        self.number_places = np.array([n for group in alike.values() for n in group], np.intp)
-        self._sources = np.array([columns[n].feature for n in self.number_places], np.intp)
-        self._program: list[tuple[slice, Operation, Matrix]] = []
-        start = 0
-        for operations, group in alike.items():
-            constants = np.array([[k for _, k in columns[n].steps or ()] for n in group])
-            part, start = slice(start, start + len(group)), start + len(group)
-            self._program += [(part, op, constants[:, [n]]) for n, op in enumerate(operations)]
-
-        # Per categorical feature: its output columns, and their values for each level.
-        self._features = np.array(list(owned), np.intp)
-        self._missing = np.array([[schema.features[n].known] for n in owned], float).reshape(-1, 1)
-        self.tables: list[tuple[Indices, Matrix]] = []
-        for places, levels in zip(owned.values(), self.levels(probes), strict=True):
+        tables: Tables = {}
+        for feature, places in owned.items():
+            levels = np.nan_to_num(probes[:, feature] + 1).astype(np.intp)
             table = np.zeros((levels.max() + 1, len(places)))
             table[levels] = real[:, places]
-            self.tables.append((np.array(places), table))
-        self._index_nonzeros()
+            tables[feature] = np.array(places), table
+        return cls(columns, tables, probes.shape[1])
 
-    def reproduces(self, rows: Matrix, output: Any) -> bool:
-        """Whether this gives the real output bit for bit; less could flip a tree's test."""
-        return np.array_equal(self(rows), dense(output), equal_nan=True)
+    @classmethod
+    def unchanged(cls, width: int, codes: dict[int, int]) -> "Encoder":
+        """For rows that are the estimator's matrix. ``codes`` counts some columns' categories."""
+        columns = [Column(n, None if n in codes else ()) for n in range(width)]
+        tables: Tables = {
+            n: (np.array([n]), np.array([np.nan, *range(count)])[:, None])
+            for n, count in codes.items()
+        }
+        return cls(columns, tables, width)
 
-    def _index_nonzeros(self) -> None:
-        """List the cells that each level sets, so a one-hot feature costs one write a row."""
-        owners, starts, places, values = [], [0], [np.empty(0, np.intp)], [np.empty(0)]
-        for owner, (own, table) in enumerate(self.tables):
-            most = np.count_nonzero(table, axis=1).max()
-            for cells in np.argsort(table == 0, axis=1, kind="stable").T[:most]:
-                owners.append(owner)
-                starts.append(starts[-1] + len(table))
-                places.append(own[cells])
-                values.append(table[np.arange(len(table)), cells])
-        self._owners = np.array(owners, np.intp)
-        self._starts = np.array(starts[:-1], np.intp)[:, None]
-        self._places, self._values = np.concatenate(places), np.concatenate(values)
+    def then(self, steps: list[tuple[Operation, Any]]) -> "Encoder":
+        """This encoder followed by operations, each with one constant or one for each column."""
+        columns = self.columns
+        tables = {n: (places, table.copy()) for n, (places, table) in self.tables.items()}
+        for operation, given in steps:
+            constants = np.broadcast_to(given, len(columns))
+            columns = [c.then(operation, k) for c, k in zip(columns, constants, strict=True)]
+            for places, table in tables.values():
+                operation(table, constants[places], out=table)
+        return Encoder(columns, tables, self.features)
 
-    def numbers(self, rows: Matrix) -> Matrix:
-        """The columns at ``number_places``, shape (columns, n)."""
-        values: Matrix = rows.T[self._sources]
-        for part, operation, constants in self._program:
-            operation(values[part], constants, out=values[part])
-        return values
-
-    def levels(self, rows: Matrix) -> Indices:
-        """Each row's line in each of the ``tables``, shape (tables, n). Missing comes last."""
-        levels: Indices = np.fmin(rows.T[self._features], self._missing).astype(np.intp)
-        return levels
+    @cached_property
+    def read(self) -> Inputs:
+        """All the inputs: the numbers first, then the categorical features."""
+        return Inputs(self.inputs, self.features)
 
     def __call__(self, rows: Matrix, dtype: Any = np.float64) -> Matrix:
-        """The whole matrix, shape (n, width)."""
-        matrix = np.zeros((len(rows), self.width), dtype)
-        matrix[:, self.number_places] = self.numbers(rows).T
-        if len(self._owners):
-            entries = self.levels(rows)[self._owners] + self._starts
-            cells = self._places.take(entries) + np.arange(0, matrix.size, self.width)
-            matrix.reshape(-1)[cells] = self._values.take(entries)
+        """The whole matrix, shape (n, columns)."""
+        values = self.read(np.ascontiguousarray(rows))
+        matrix = np.empty((len(rows), len(self.columns)), dtype)
+        matrix[:, self.numbers] = values[:, : len(self.numbers)]
+        levels = values[:, len(self.numbers) :].T.astype(np.intp)
+        for own, (places, table) in zip(levels, self.tables.values(), strict=True):
+            matrix[:, places] = table[own]
         return matrix

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost")
 _METHODS = {"transform", "predict", "predict_proba", "decision_function"}
 
 

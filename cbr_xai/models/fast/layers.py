@@ -1,79 +1,81 @@
-"""Perceptrons and linear models, which are perceptrons of one layer."""
+"""Perceptrons and linear models, with the encoding of categories folded into the first layer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from cbr_xai.arrays import Matrix
+from cbr_xai.arrays import Indices, Matrix, Vector
+from cbr_xai.models.fast.encoder import Encoder
 from cbr_xai.models.fast.kinds import kind
+from cbr_xai.models.fast.links import logistic
+from cbr_xai.models.fast.machine import Kernel
 
 # BLAS picks its order of additions by the shape of a product. Giving it blocks of one height,
 # which its usual tile sizes divide, makes a row's output the same in any batch.
 _BLOCK = 48
-_BLOCKS_AT_ONCE = 8  # so that the activations stay in the processor's cache
-_LINEAR = {"LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"}
-_LOGISTIC = {"LogisticRegression", "LogisticRegressionCV"}
-
-
-def _logistic(scores: Matrix) -> Matrix:
-    from scipy.special import expit
-
-    return np.asarray(expit(scores))
-
-
-def _softmax(scores: Matrix) -> Matrix:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-
+_ROWS_AT_ONCE = 8 * _BLOCK  # so that the activations stay in the processor's cache
+_PERCEPTRONS = {"MLPClassifier", "MLPRegressor"}
+_LINEAR = {
+    *("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV"),
+    *("HuberRegressor", "SGDRegressor", "PoissonRegressor", "GammaRegressor", "TweedieRegressor"),
+    *("LogisticRegression", "LogisticRegressionCV", "LinearSVC", "LinearSVR", "RidgeClassifier"),
+}
 _ACTIVATIONS: dict[str, Callable[[Matrix], Matrix]] = {
     "identity": lambda scores: scores,
     "relu": lambda scores: np.maximum(scores, 0, out=scores),
     "tanh": np.tanh,
-    "exp": np.exp,
-    "logistic": _logistic,
-    "softmax": _softmax,
+    "logistic": logistic,
 }
 
 
-@dataclass
+def has_layers(model: Any) -> bool:
+    """Whether the model is one of the known perceptrons or linear models."""
+    return kind(model) in _PERCEPTRONS | _LINEAR
+
+
 class Layers:
-    """Weights, bias and activation for each layer."""
+    """The first layer has a line of weights for each number and for each level of a category."""
 
-    layers: list[tuple[Matrix, Matrix, Callable[[Matrix], Matrix]]]
-    binary: bool  # the last layer gives only the second class's probability
+    def __init__(self, model: Any, encoder: Encoder) -> None:
+        if kind(model) in _PERCEPTRONS:
+            weights, biases, self._activation = model.coefs_, model.intercepts_, model.activation
+        else:
+            weights, biases = [np.atleast_2d(model.coef_).T], [model.intercept_]
+        first, *rest = (np.ascontiguousarray(matrix, float) for matrix in weights)
+        self._rest = [
+            (matrix, np.tile(bias, (_BLOCK, 1)).astype(float))
+            for matrix, bias in zip(rest, biases[1:], strict=True)
+        ]
+        self.attributable, self.inputs, self._units = not rest, encoder.read, first.shape[1]
+        folded = [table @ first[places] for places, table in encoder.tables.values()]
+        self._weights = np.vstack([first[encoder.numbers], *folded])
+        self._lines = np.cumsum([0, *[1] * len(encoder.numbers), *map(len, folded)])[:-1]
+        bias = np.broadcast_to(biases[0], self._units).astype(float)
+        kinds = self.inputs.category.view(np.uint8), len(self.inputs)
+        self._first = Kernel("first_layer", self._weights, bias, self._lines, *kinds, self._units)
 
-    def __call__(self, matrix: Matrix) -> Matrix:
-        """The model's outputs for preprocessed rows."""
-        padded = np.zeros((-(-len(matrix) // _BLOCK) * _BLOCK, matrix.shape[1]))
-        padded[: len(matrix)] = matrix
-        blocks, parts = padded.reshape(-1, _BLOCK, matrix.shape[1]), []
-        for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
-            values = blocks[start : start + _BLOCKS_AT_ONCE]
-            for weights, bias, activation in self.layers:
-                values = values @ weights
-                values += bias
-                values = activation(values)
-            parts.append(values)
-        outputs = np.concatenate(parts).reshape(len(padded), -1)[: len(matrix)]
-        return np.concatenate([1 - outputs, outputs], axis=1) if self.binary else outputs
+    def margins(self, values: Matrix) -> Matrix:
+        """The last layer before its activation, from rows' inputs."""
+        if not self._rest:
+            out = np.empty((len(values), self._units))
+            self._first(values, len(values), out)
+            return out
+        parts = []
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            part = values[start : start + _ROWS_AT_ONCE]
+            scores: Any = np.zeros((-(-len(part) // _BLOCK), _BLOCK, self._units))
+            self._first(part, len(part), scores)
+            for weights, bias in self._rest:
+                scores = _ACTIVATIONS[self._activation](scores) @ weights
+                scores += bias
+            parts.append(scores.reshape(-1, scores.shape[-1])[: len(part)])
+        return np.concatenate(parts)
 
-
-def read_layers(model: Any) -> Layers | None:
-    """The model as layers, if it is one of the known kinds."""
-    binary = len(getattr(model, "classes_", ())) == 2
-    if kind(model) in ("MLPClassifier", "MLPRegressor"):
-        weights, biases = model.coefs_, model.intercepts_
-        names = [model.activation] * (len(weights) - 1) + [model.out_activation_]
-    elif kind(model) in _LINEAR | _LOGISTIC:
-        weights, biases = [np.atleast_2d(model.coef_).T], [model.intercept_]
-        names = ["identity" if kind(model) in _LINEAR else "logistic" if binary else "softmax"]
-    else:
-        return None
-    layers = [
-        (np.ascontiguousarray(w, float), np.tile(b, (_BLOCK, 1)).astype(float), _ACTIVATIONS[name])
-        for w, b, name in zip(weights, biases, names, strict=True)
-    ]
-    return Layers(layers, binary)
+    def shapley(self, x: Vector, background: Matrix, players: Indices, weights: Matrix) -> Vector:
+        """As ``Trees.shapley``, for a linear model."""
+        rows, category = np.vstack([background, x]), self.inputs.category
+        lines = self._lines + np.where(category, rows, 0).astype(np.intp)
+        terms = self._weights[lines] * np.where(category, 1.0, rows)[:, :, None]
+        each = np.einsum("bik,bk->i", terms[-1] - terms[:-1], weights)
+        return np.asarray(np.bincount(players, each), float)

@@ -1,125 +1,82 @@
 """The routes from coded rows to outputs, quickest first. One that does not apply raises."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cbr_xai.arrays import Matrix
 from cbr_xai.models.containment import quiet
-from cbr_xai.models.fast.bitmasks import Bitmasks
-from cbr_xai.models.fast.descent import Descent
-from cbr_xai.models.fast.domain import Probes
-from cbr_xai.models.fast.encoder import Encoder, dense
-from cbr_xai.models.fast.kinds import Unsupported, kind
-from cbr_xai.models.fast.layers import read_layers
-from cbr_xai.models.fast.tracing import Column, is_single, narrow, trace
-from cbr_xai.models.fast.trees import Ensemble, read_ensemble
-from cbr_xai.models.wrapper import ModelWrapper, once_each
-from cbr_xai.tables.schema import Schema
+from cbr_xai.models.fast.boosters import (
+    lightgbm_booster,
+    with_codes,
+    xgboost_booster,
+    xgboost_numbers,
+)
+from cbr_xai.models.fast.calibration import Calibrated
+from cbr_xai.models.fast.compiled import AfterOwnSteps, compile_whole, readings
+from cbr_xai.models.fast.kinds import LIBRARIES, Unsupported, kind
+from cbr_xai.models.fast.plan import Plan
+from cbr_xai.models.outputs import both_sides
+from cbr_xai.models.wrapper import once_each
 
 Route = Callable[[Matrix], Matrix | None]
-_WIDEST = 1_500  # columns; wider matrices are mostly zeros, and better left sparse
 _SMALL_CALL = 2_000  # rows; below this, waking more threads costs more than they save
+# Classifiers whose ``predict`` picks the likeliest class. Any other's outputs are made to follow
+# its ``predict``, which calling ``predict_proba`` alone would miss.
+_LIKELIEST = {
+    *("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"),
+    *("GradientBoostingClassifier", "HistGradientBoostingClassifier", "AdaBoostClassifier"),
+    *("BaggingClassifier", "VotingClassifier", "CalibratedClassifierCV", "KNeighborsClassifier"),
+    *("GaussianNB", "BernoulliNB", "MultinomialNB", "GaussianProcessClassifier"),
+    *("LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis", "MLPClassifier"),
+    *("LogisticRegression", "LogisticRegressionCV"),
+    *("LGBMClassifier", "XGBClassifier", "CatBoostClassifier"),
+}
 
 
-@dataclass
-class Plan:
-    """A model cut in three: compiled steps, the user's remaining transformers, the estimator."""
-
-    wrapper: ModelWrapper
-    names: list[str]  # the features in the order that the model takes them
-    encoder: Encoder | None
-    sample: Any  # the real output of the compiled steps, for its container and dtype
-    remaining: list[Any]
-    estimator: Any
-
-    @classmethod
-    def of(cls, wrapper: ModelWrapper, steps: list[Any], probes: Probes) -> "Plan":
-        """Compile as many leading steps as reproduce the real ones."""
-        schema, transformers = wrapper.schema, steps[:-1]
-        names = list(getattr(steps[0], "feature_names_in_", schema.names))
-        names = names if set(names) <= set(schema.names) else schema.names
-        # Whole numbers without gaps keep their dtypes, which can change a step's arithmetic.
-        wide, plain = probes.widened(schema), probes.batches[0]
-        columns = [_raw(schema, name) for name in names]
-        stages = [(columns, schema.decode(wide)[names], schema.decode(plain)[names])]
-        with suppress(Exception):
-            for step in transformers:
-                columns, output, plain_output = stages[-1]
-                stages.append((*trace(step, columns, output), step.transform(plain_output)))
-        for done, (columns, output, plain_output) in reversed(list(enumerate(stages))):
-            if len(columns) > _WIDEST:
-                continue
-            with suppress(Exception):
-                encoder = Encoder(schema, columns, wide, output)
-                if encoder.reproduces(wide, output) and encoder.reproduces(plain, plain_output):
-                    return cls(wrapper, names, encoder, output[:1], transformers[done:], steps[-1])
-        return cls(wrapper, names, None, None, transformers, steps[-1])
-
-    @cached_property
-    def ensemble(self) -> Ensemble | None:
-        """The estimator's trees, if it is a known ensemble."""
-        return read_ensemble(self.estimator)
-
-    def prepare(self, rows: Matrix) -> Any:
-        """What the estimator would be handed, in the same container."""
-        if self.encoder is None:
-            data = self.wrapper.schema.decode(rows)[self.names]
-        else:
-            data = self.encoder(rows, np.float32 if is_single(self.sample) else float)
-            if isinstance(self.sample, pd.DataFrame):
-                data = pd.DataFrame(data, columns=self.sample.columns, copy=False)
-            elif hasattr(self.sample, "toarray"):
-                data = type(self.sample)(data)
-        for step in self.remaining:
-            data = step.transform(data)
-        return data
+def routes(plan: Plan) -> Iterator[Route]:
+    """Every route that can be built."""
+    for build in (by_kernels, Calibrated, after_own_steps, by_native_call, by_own_estimator):
+        try:
+            route = build(plan)
+        except Exception:
+            continue
+        yield route
 
 
-def _raw(schema: Schema, name: str) -> Column:
-    place = schema.names.index(name)
-    column = Column(place, None if schema.categorical[place] else ())
-    return column.then(narrow) if schema.features[place].dtype.lower() == "float32" else column
+def by_kernels(plan: Plan) -> Route:
+    """Preprocessing and estimator compiled together."""
+    return compile_whole(plan, np.vstack(plan.probes.batches), np.vstack(plan.probes.answers))
 
 
-def by_bitmasks(plan: Plan) -> Route:
-    """Small trees straight from the coded rows."""
-    if plan.ensemble is None or plan.encoder is None or plan.remaining:
-        raise Unsupported
-    return Bitmasks(plan.ensemble, plan.encoder)
+def after_own_steps(plan: Plan) -> Route:
+    """Steps that are not known, then compiled trees."""
+    for reading in readings(plan):
+        with suppress(Unsupported):
+            return partial(_users_code, AfterOwnSteps(plan, reading))
+    raise Unsupported
 
 
-def by_numpy(plan: Plan) -> Route:
-    """Large trees, perceptrons and linear models, without their input checks."""
-    ensemble, layers = plan.ensemble, read_layers(plan.estimator)
-    if plan.estimator.n_features_in_ > _WIDEST:
-        raise Unsupported
-    head: Callable[[Matrix], Matrix]
-    dtype: Any
-    if ensemble and ensemble.trees:
-        head, dtype = Descent(ensemble), np.float32
-    elif layers:
-        head, dtype = layers, float
+def by_native_call(plan: Plan) -> Route:
+    """A LightGBM or XGBoost model that is not made of plain trees, called on a bare array."""
+    model, labels = plan.estimator, plan.wrapper.predictor.labels
+    call: Callable[[Matrix], Any]
+    if (booster := lightgbm_booster(model)) is not None:
+        encoder = plan.whole(partial(with_codes, booster.pandas_categorical))
+        call = partial(booster.predict, num_threads=1)
+    elif (booster := xgboost_booster(model)) is not None:
+        encoder = plan.whole(xgboost_numbers(booster))
+        method = "inplace_predict" if booster is model else "predict_proba" if labels else "predict"
+        call = partial(getattr(model, method), validate_features=False)
     else:
         raise Unsupported
-    if (encoder := plan.encoder) and not plan.remaining:
-
-        def compiled(rows: Matrix) -> Matrix:
-            return head(encoder(rows, dtype))
-
-        # Finding repeated rows costs about as much as a perceptron does.
-        return compiled if layers else partial(once_each, compiled)
 
     def predict(rows: Matrix) -> Matrix:
-        matrix = dense(plan.prepare(rows)).astype(dtype, order="C")
-        if not np.isfinite(matrix).all():
-            raise Unsupported  # only the estimator knows whether it takes these
-        return head(matrix)
+        outputs = np.asarray(call(encoder(rows)), float).reshape(len(rows), -1)
+        return both_sides(outputs) if labels else outputs
 
     return partial(_users_code, predict)
 
@@ -128,18 +85,16 @@ def by_own_estimator(plan: Plan) -> Route:
     """Compiled preprocessing, then the user's own estimator."""
     from threadpoolctl import ThreadpoolController
 
-    if plan.encoder is None:
+    model, labels = plan.estimator, plan.wrapper.predictor.labels
+    names = {kind(model, library) for library in LIBRARIES}
+    if not plan.leading[0] or (labels and names.isdisjoint(_LIKELIEST)):
         raise Unsupported
-    method = getattr(
-        plan.estimator, "predict_proba" if plan.wrapper.predictor.labels else "predict"
-    )
+    method = model.predict_proba if labels else model.predict
     threads = ThreadpoolController().select(user_api="openmp")
-    alone = {"num_threads": 1} if kind(plan.estimator, "lightgbm") else {}  # it ignores the limit
 
     def predict(rows: Matrix) -> Matrix:
-        small = len(rows) < _SMALL_CALL
-        with threads.limit(limits=1 if small else None):
-            outputs = method(plan.prepare(rows), **(alone if small else {}))
+        with threads.limit(limits=1 if len(rows) < _SMALL_CALL else None):
+            outputs = method(plan.prepare(rows))
         return np.asarray(outputs, dtype=float).reshape(len(rows), -1)
 
     return partial(_users_code, predict)

@@ -5,43 +5,14 @@ can be read off the real output as a table, and only arithmetic on numbers has t
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cbr_xai.arrays import Matrix
+from cbr_xai.models.fast.encoder import dense
 from cbr_xai.models.fast.kinds import Unsupported, kind
-
-Operation = Callable[..., Any]  # called as operation(values, constants, out=values)
-
-
-class Column(NamedTuple):
-    """An output column: its feature, and for a number the arithmetic done to it."""
-
-    feature: int
-    steps: tuple[tuple[Operation, float], ...] | None  # None for a category
-
-    def then(self, operation: Operation, constant: Any = 0.0) -> "Column":
-        """This column after one more operation."""
-        if self.steps is None:
-            return self
-        return Column(self.feature, (*self.steps, (operation, float(constant))))
-
-
-def fill(values: Matrix, constants: Matrix, out: Matrix) -> None:
-    """Replace missing values."""
-    np.copyto(out, constants, where=np.isnan(values))
-
-
-def flag(values: Matrix, _: Matrix, out: Matrix) -> None:
-    """1 where a value is missing, else 0."""
-    out[:] = np.isnan(values)
-
-
-def narrow(values: Matrix, _: Matrix, out: Matrix) -> None:
-    """Round to single precision."""
-    out[:] = values.astype(np.float32)
+from cbr_xai.models.fast.operations import Column, Operation, fill, flag, narrow
 
 
 def trace(step: Any, columns: list[Column], data: Any) -> tuple[list[Column], Any]:
@@ -58,7 +29,7 @@ def trace(step: Any, columns: list[Column], data: Any) -> tuple[list[Column], An
     if name not in _RULES:
         raise Unsupported
     output = step.transform(data)
-    return _RULES[name](step, columns, is_single(output)), output
+    return _RULES[name](step, columns, data, output), output
 
 
 def is_single(data: Any) -> bool:
@@ -80,47 +51,55 @@ def _side_by_side(step: Any, columns: list[Column], data: Any) -> list[Column]:
     return traced
 
 
-def _arithmetic(columns: list[Column], single: bool, *steps: tuple[Operation, Any]) -> list[Column]:
-    """Apply each operation whose constants are not None, rounding as the real step does."""
+def _scale(step: Any, columns: list[Column], data: Any, output: Any) -> list[Column]:
+    """A scaler's arithmetic, rounded as the real step rounds it."""
+    steps = [
+        (operation, np.broadcast_to(constants, len(columns)))
+        for operation, constants in _SCALERS[kind(step)](step)
+        if constants is not None
+    ]
+    if single := is_single(output):
+        # Some scalers, in some versions, round their constants too. The real output tells.
+        values = dense(data).astype(np.float32)
+        for operation, constants in steps:
+            operation(values, constants, out=values)
+        if not np.array_equal(values, dense(output), equal_nan=True):
+            steps = [(operation, constants.astype(np.float32)) for operation, constants in steps]
     for operation, constants in steps:
-        if constants is not None:
-            constants = np.broadcast_to(constants, len(columns))
-            constants = constants.astype(np.float32) if single else constants
-            columns = [c.then(operation, k) for c, k in zip(columns, constants, strict=True)]
-            columns = [column.then(narrow) for column in columns] if single else columns
+        columns = [c.then(operation, k) for c, k in zip(columns, constants, strict=True)]
+        columns = [column.then(narrow) for column in columns] if single else columns
     return columns
 
 
-def _standard(step: Any, columns: list[Column], single: bool) -> list[Column]:
-    mean = step.mean_ if step.with_mean else None
-    return _arithmetic(columns, single, (np.subtract, mean), (np.divide, step.scale_))
+_SCALERS: dict[str, Callable[[Any], list[tuple[Operation, Any]]]] = {
+    "StandardScaler": lambda step: [
+        (np.subtract, step.mean_ if step.with_mean else None),
+        (np.divide, step.scale_),
+    ],
+    "RobustScaler": lambda step: [(np.subtract, step.center_), (np.divide, step.scale_)],
+    "MinMaxScaler": lambda step: [
+        (np.multiply, step.scale_),
+        (np.add, step.min_),
+        *zip((np.maximum, np.minimum), step.feature_range if step.clip else (), strict=False),
+    ],
+    "MaxAbsScaler": lambda step: [
+        (np.divide, step.scale_),
+        *([(np.maximum, -1), (np.minimum, 1)] if getattr(step, "clip", False) else []),
+    ],
+}
 
 
-def _robust(step: Any, columns: list[Column], single: bool) -> list[Column]:
-    return _arithmetic(columns, single, (np.subtract, step.center_), (np.divide, step.scale_))
-
-
-def _min_max(step: Any, columns: list[Column], single: bool) -> list[Column]:
-    low, high = step.feature_range if step.clip else (None, None)
-    scaled = _arithmetic(columns, single, (np.multiply, step.scale_), (np.add, step.min_))
-    return _arithmetic(scaled, single, (np.maximum, low), (np.minimum, high))
-
-
-def _max_abs(step: Any, columns: list[Column], single: bool) -> list[Column]:
-    return _arithmetic(columns, single, (np.divide, step.scale_))
-
-
-def _impute(step: Any, columns: list[Column], single: bool) -> list[Column]:
+def _impute(step: Any, columns: list[Column], _: Any, output: Any) -> list[Column]:
     if not pd.isna(step.missing_values):
         raise Unsupported
     kept = np.flatnonzero(~pd.isna(step.statistics_))  # columns that were empty are dropped
     filled = [columns[n].then(fill, step.statistics_[n]) for n in kept]
-    filled = [column.then(narrow) for column in filled] if single else filled
+    filled = [column.then(narrow) for column in filled] if is_single(output) else filled
     flagged = step.indicator_.features_ if step.add_indicator else []
     return filled + [columns[n].then(flag) for n in flagged]
 
 
-def _encode(step: Any, columns: list[Column], _: bool) -> list[Column]:
+def _encode(step: Any, columns: list[Column], *_: Any) -> list[Column]:
     if any(column.steps is not None for column in columns):
         raise Unsupported
     widths = [1] * len(columns)
@@ -131,15 +110,12 @@ def _encode(step: Any, columns: list[Column], _: bool) -> list[Column]:
     return [column for column, width in zip(columns, widths, strict=True) for _ in range(width)]
 
 
-def _select(step: Any, columns: list[Column], _: bool) -> list[Column]:
+def _select(step: Any, columns: list[Column], *_: Any) -> list[Column]:
     return [columns[n] for n in step.get_support(indices=True)]
 
 
-_RULES: dict[str, Callable[[Any, list[Column], bool], list[Column]]] = {
-    "StandardScaler": _standard,
-    "RobustScaler": _robust,
-    "MinMaxScaler": _min_max,
-    "MaxAbsScaler": _max_abs,
+_RULES: dict[str, Callable[[Any, list[Column], Any, Any], list[Column]]] = {
+    **dict.fromkeys(_SCALERS, _scale),
     "SimpleImputer": _impute,
     **dict.fromkeys(("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"), _encode),
     **dict.fromkeys(("VarianceThreshold", "SelectKBest", "SelectPercentile"), _select),

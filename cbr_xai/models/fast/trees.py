@@ -1,112 +1,199 @@
-"""Every kind of tree ensemble in one form: trees whose leaf values are summed."""
+"""Every kind of tree ensemble in one form, with the preprocessing folded into its tests."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import math
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.models.fast.kinds import Unsupported, kind
+from cbr_xai.models.fast.encoder import Encoder
+from cbr_xai.models.fast.inputs import Inputs
+from cbr_xai.models.fast.kinds import Unsupported
+from cbr_xai.models.fast.machine import Kernel
+from cbr_xai.models.fast.operations import Column, Operation
 
-FORESTS = {
-    family + task
-    for family in ("RandomForest", "ExtraTrees", "DecisionTree", "ExtraTree")
-    for task in ("Classifier", "Regressor")
-}
-BOOSTERS = {"GradientBoostingClassifier", "GradientBoostingRegressor"}
-HISTOGRAMS = {"HistGradientBoostingClassifier", "HistGradientBoostingRegressor"}
-
-
-class Nodes(NamedTuple):
-    """The nodes of all trees, end to end. Children are numbered within their own tree."""
-
-    leaf: Mask
-    left: Indices
-    right: Indices
-    column: Indices
-    threshold: Vector  # at or below it, a row goes left
-    missing_left: Mask
+_BLOCK = 256  # rows that go down a tree together
+_WORD = 64  # background rows that go down a tree together
 
 
 @dataclass
 class Ensemble:
-    """Trees in ``groups`` equal runs; each run is summed by itself, as boosting does per class."""
+    """Trees as their library has them, end to end, with tests on the estimator's columns.
 
-    sizes: Indices  # nodes per tree
-    values: Matrix  # (outputs, nodes)
-    groups: int
-    finish: Callable[[Matrix], Matrix]  # from sums (n, outputs × groups) to the model's outputs
-    nodes: Callable[[], Nodes]
-    trees: list[Any]  # scikit-learn's compiled trees, which compare in float32, if it has them
+    A row goes left if its value is at most the threshold or, at a node with a set, in the set.
+    """
 
-    def outputs(self, values: Matrix, leaves: Indices) -> Matrix:
-        """The model's outputs from each row's leaves, shape (n, trees), as places in ``values``."""
-        leaves = leaves.reshape(len(leaves), self.groups, -1)
-        # Summing along the last axis gives each row the same order of additions in any batch.
-        sums = [line.take(leaves).sum(axis=2) for line in values]
-        return self.finish(np.concatenate(sums, axis=1))
+    roots: Indices  # per tree; a reference is a test's number, or ~n for leaf n
+    group: Indices  # per tree: the run of margins that it adds to, as boosting has one per class
+    children: Indices  # (tests, 2) references
+    column: Indices
+    threshold: Vector
+    missing_left: Mask
+    worth: Any  # (leaves, margins in a run), in the precision in which the library adds
+    start: Any  # each margin before the first tree
+    # What the library does to every column before it compares, with a constant or one a column.
+    reading: list[tuple[Operation, Any]] = field(default_factory=list)
+    # Where a test's set begins in ``bits`` and how many words it has, shape (tests, 2).
+    sets: Indices | None = None
+    bits: Any = field(default_factory=lambda: np.zeros(0, np.uint32))
 
-
-def read_ensemble(model: Any) -> Ensemble | None:
-    """The model as an ensemble, if it is one of the known kinds."""
-    if kind(model) in FORESTS:
-        return _forest(model)
-    if kind(model) in BOOSTERS:
-        return _booster(model)
-    return _histogram(model) if kind(model) in HISTOGRAMS else None
-
-
-def _forest(model: Any) -> Ensemble:
-    if model.n_outputs_ != 1:
-        raise Unsupported
-    trees = [member.tree_ for member in getattr(model, "estimators_", [model])]
-    count, binary = len(trees), len(getattr(model, "classes_", ())) == 2
-
-    def finish(sums: Matrix) -> Matrix:
-        return (np.concatenate([count - sums, sums], axis=1) if binary else sums) / count
-
-    values = np.concatenate([tree.value[:, 0, int(binary) :] for tree in trees])
-    return _compiled(trees, np.ascontiguousarray(values.T), 1, finish)
+    def goes_right(self, tests: Indices, seen: Matrix) -> Mask:
+        """The side taken at each test for each of its own values, shape (tests, values)."""
+        right = seen > self.threshold[tests, None]
+        if self.sets is not None and (words := self.sets[tests, 1:]).any():
+            code = np.clip(np.nan_to_num(seen), -1, 2**30).astype(np.intp)
+            listed = (code >= 0) & (code >> 5 < words)
+            word = self.bits[np.where(listed, self.sets[tests, :1] + (code >> 5), 0)]
+            right = np.where(words > 0, ~listed | (word >> (code & 31) & 1 == 0), right)
+        return np.where(np.isnan(seen), ~self.missing_left[tests, None], right)
 
 
-def _booster(model: Any) -> Ensemble:
-    if model.init not in (None, "zero"):
-        raise Unsupported  # the starting score would depend on the row
-    trees = [member.tree_ for member in model.estimators_.T.ravel()]
-    values = model.learning_rate * np.concatenate([tree.value[:, 0, 0] for tree in trees])
-    start = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
-    return _compiled(trees, values[None], model.estimators_.shape[1], _link(model, start))
+def from_nodes(sizes: Any, left: Any, right: Any, worth: Any, **tests: Any) -> dict[str, Any]:
+    """Fields of an ensemble, from arrays over all nodes. A leaf has a negative left child."""
+    starts, leaf = np.cumsum(sizes) - sizes, left < 0
+    leaves_so_far, inner = np.cumsum(leaf, dtype=np.int32), np.flatnonzero(~leaf)
+    reference = np.where(leaf, -leaves_so_far, np.arange(len(leaf), dtype=np.int32) - leaves_so_far)
+    offset = np.repeat(starts, sizes)[inner]
+    children = np.column_stack([reference[side[inner] + offset] for side in (left, right)])
+    fields = {"roots": reference[starts], "children": children}
+    fields["worth"] = worth.reshape(len(leaf), -1).compress(leaf, axis=0)
+    return fields | {name: values[inner] for name, values in tests.items()}
 
 
-def _compiled(
-    trees: list[Any], values: Matrix, groups: int, finish: Callable[[Matrix], Matrix]
-) -> Ensemble:
-    def nodes() -> Nodes:
-        fields = ("children_left", "children_right", "feature", "threshold", "missing_go_to_left")
-        left, right, column, threshold, missing = (
-            np.concatenate([getattr(tree, field) for tree in trees]) for field in fields
-        )
-        return Nodes(left < 0, left, right, column, threshold, missing != 0)
-
-    sizes = np.array([tree.node_count for tree in trees])
-    return Ensemble(sizes, values, groups, finish, nodes, trees)
+def grouped(keys: Indices, count: int) -> list[Indices]:
+    """For each key below ``count``, the places that hold it."""
+    order = np.argsort(keys.astype(np.min_scalar_type(count)), kind="stable")
+    return list(np.split(order, np.cumsum(np.bincount(keys, minlength=count))[:-1]))
 
 
-def _histogram(model: Any) -> Ensemble:
-    if model.is_categorical_ is not None:
-        raise Unsupported
-    trees = [tree.nodes for run in zip(*model._predictors, strict=True) for tree in run]
-    fields = ("is_leaf", "left", "right", "feature_idx", "num_threshold", "missing_go_to_left")
-    leaf, left, right, column, threshold, missing, values = (
-        np.concatenate([tree[field] for tree in trees]) for field in (*fields, "value")
-    )
-    nodes = Nodes(leaf != 0, left, right, column, threshold, missing != 0)
-    sizes, finish = np.array(list(map(len, trees))), _link(model, model._baseline_prediction)
-    return Ensemble(sizes, values[None], model.n_trees_per_iteration_, finish, lambda: nodes, [])
+class Trees:
+    """An ensemble whose tests read the inputs directly.
+
+    A row goes right if its input is above the threshold, or if ``answers[base + level]`` is 1.
+    A number's level is 0 if it is missing, else 1. A category has an infinite threshold.
+    """
+
+    attributable = True
+
+    def __init__(self, ensemble: Ensemble, encoder: Encoder) -> None:
+        order = np.argsort(ensemble.group, kind="stable")
+        self.roots, self.children = ensemble.roots[order].astype(np.int32), ensemble.children
+        self.worth, self.start = ensemble.worth, ensemble.start.astype(ensemble.worth.dtype)
+        self.size = self.worth.shape[1]
+        self.groups = len(self.start) // self.size
+        self.runs = np.searchsorted(ensemble.group[order], np.arange(self.groups + 1))
+
+        encoder = encoder.then(ensemble.reading)
+        owner = encoder.owners[ensemble.column]
+        used = np.flatnonzero(np.bincount(owner, minlength=1))
+        if not len(used):
+            raise Unsupported
+        self.inputs = Inputs([encoder.inputs[n] for n in used], encoder.features)
+        self.input = used.searchsorted(np.arange(used[-1] + 1))[owner]
+        self.tests_of = grouped(self.input, len(used))
+        self.threshold = np.where(self.inputs.category[self.input], np.inf, ensemble.threshold)
+        self.base = np.where(ensemble.missing_left, 1, 0)
+        self.levels = np.full(len(used), 2)
+        answers, length = [np.array([True, False, False])], 3
+        for n, tests in enumerate(self.tests_of):
+            if self.inputs.category[n]:
+                places, table = encoder.tables[self.inputs.features[n]]
+                first, copies = _distinct(ensemble, tests)
+                seen = table.T[places.searchsorted(ensemble.column[tests[first]])]
+                answers.append(ensemble.goes_right(tests[first], seen).ravel())
+                self.base[tests], self.levels[n] = length + copies * len(table), len(table)
+                length += len(answers[-1])
+            elif ensemble.sets is not None and ensemble.sets[tests, 1].any():
+                raise Unsupported  # the model takes a number for a category
+        self.answers = np.concatenate(answers).view(np.uint8)
+
+    @property
+    def sums(self) -> tuple[Any, ...]:
+        """The arguments with which a kernel adds up leaves."""
+        return self.worth, self.start, self.runs, self.groups, self.size
+
+    def splits(self, count: int) -> list[tuple[Column, Vector]]:
+        """For each number that is tested, a sample of its thresholds."""
+        random = np.random.default_rng(0)
+        pairs = zip(self.inputs.columns, self.tests_of, strict=True)
+        return [
+            (column, self.threshold[tests[random.integers(len(tests), size=count)]])
+            for column, tests in pairs
+            if column.steps is not None
+        ]
+
+    @cached_property
+    def _packed(self) -> tuple[Any, ...]:
+        """Each test in 24 bytes: its threshold, input, base and two children."""
+        tests = np.empty((len(self.input), 6), np.int32)
+        tests.view(float)[:, 0], tests[:, 2], tests[:, 3] = self.threshold, self.input, self.base
+        tests[:, 4:] = self.children
+        return tests, tests.view(float), self.answers, self.roots
+
+    @cached_property
+    def _descend(self) -> Kernel:
+        kinds = self.inputs.category.view(np.uint8), len(self.inputs)
+        return Kernel("score_descent", *self.sums, *self._packed, len(self.roots), *kinds)
+
+    def margins(self, values: Matrix) -> Matrix:
+        """The sums of the leaves that rows reach, from their inputs."""
+        block = min(_BLOCK, len(values))
+        levels = np.empty((block, len(self.inputs)), np.int32)
+        at, rows = np.empty((2, block), np.int32)
+        leaves = np.empty((len(self.roots), block), np.int32)
+        out = np.empty((len(values), len(self.start)), self.worth.dtype)
+        self._descend(values, len(values), block, levels, at, rows, leaves, out)
+        return out
+
+    @cached_property
+    def _attribute(self) -> Kernel:
+        kinds = self.inputs.category.view(np.uint8), len(self.inputs)
+        return Kernel("tree_shapley", self.worth, *self.sums[2:], *self._packed, *kinds)
+
+    @cached_property
+    def layers(self) -> list[Indices]:
+        """The tests at each depth."""
+        layers: list[Indices] = [self.roots[self.roots >= 0]]
+        while len(layers[-1]):
+            below = self.children[layers[-1]].ravel()
+            layers.append(below[below >= 0])
+        return layers[:-1]
+
+    def shapley(self, x: Vector, background: Matrix, players: Indices, weights: Matrix) -> Vector:
+        """Each player's Shapley values for the margins, summed with a weight per row and margin.
+
+        ``x`` and ``background`` are inputs, and ``players`` has the player of each input.
+        """
+        count, side = int(players.max()) + 1, len(self.layers) + 1
+        out, stack = np.zeros(count), np.empty(5 * side + 5, np.int64)
+        failed, taken = np.zeros((2, count), np.int64)
+        levels = np.empty((_WORD + 1, len(x)), np.int32)
+        scratch = levels, stack, failed, taken, np.zeros(_WORD, np.int64), np.empty(_WORD)
+        for first in range(0, len(background), _WORD):
+            rows = np.vstack([background[first : first + _WORD], x])
+            own = np.ascontiguousarray(weights[first : first + _WORD], float)
+            self._attribute(rows, len(rows) - 1, own, players, _shares(side), side, *scratch, out)
+        return out
 
 
-def _link(model: Any, start: Matrix) -> Callable[[Matrix], Matrix]:
-    loss = model._loss
-    inverse = loss.predict_proba if hasattr(model, "classes_") else loss.link.inverse
-    return lambda sums: inverse(sums + start)
+@cache
+def _shares(side: int) -> Matrix:
+    """(p−1)! q! / (p+q)! at [p, q], and 0 where p is 0."""
+    places = range(side)
+    return np.array([[p and 1 / (p * math.comb(p + q, q)) for q in places] for p in places], float)
+
+
+def _distinct(ensemble: Ensemble, tests: Indices) -> tuple[Indices, Indices]:
+    """One of each kind among some tests, and which kind each test is."""
+    thresholds = ensemble.threshold[tests]
+    rank = np.unique(thresholds).searchsorted(thresholds)
+    keys = (ensemble.column[tests].astype(np.int64) * (rank.max() + 1) + rank) * 2
+    keys += ensemble.missing_left[tests]
+    if ensemble.sets is not None:
+        keys = np.where(ensemble.sets[tests, 1] > 0, ~tests, keys)
+    kinds = np.unique(keys)
+    copies, first = kinds.searchsorted(keys), np.empty(len(kinds), np.intp)
+    first[copies] = np.arange(len(tests))
+    return first, copies
