@@ -1,21 +1,26 @@
-"""Drift: are recent queries unlike the reference rows, or far from the cases?
+"""Drift: are recent queries unlike the reference rows of their outcome, or far from the cases?
 
 The model's scores are not compared. Reference rows are training rows, on which a model is surer
 than on new ones, so that test would raise an alarm without any drift.
 """
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import hypergeom, ks_2samp
 
 from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.audit.summary import outcome_of
 from cbr_xai.cases.workspace import Workspace
 from cbr_xai.metrics.checks import whole_number
 from cbr_xai.problem.problem import Problem
-from cbr_xai.records import Json, digest
+from cbr_xai.records import Instance, Json, Record, digest
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Filter
+from cbr_xai.store.reading import EVERYTHING
 from cbr_xai.tables.feature import Feature
 from cbr_xai.tables.schema import Schema
 
@@ -25,29 +30,71 @@ _RARE = 10  # categories with fewer rows on both sides together are tested as on
 _MOST = 1_000  # cases, and reference rows, among which distances are taken
 
 
-def drift(store: CaseBase, last: int) -> Json:
+def drift(store: CaseBase, last: int, period: Filter = EVERYTHING) -> Json:
     problem = Workspace(store).problem(store.snapshot().problem)
-    schema = problem.schema
+    where = replace(period, origin="query", last=whole_number(last, "last"))
     recent = {
-        record["id"]: record["instance"]
-        for record in store.records(Filter(origin="query", last=whole_number(last, "last")))
+        record["id"]: record
+        for record in store.records(where)
         if record["problem"] == problem.id or _fits(store, record["problem"], problem)
     }
-    queries = schema.encode(list({digest(row): row for row in recent.values()}.values()))
-    references = problem.rows[problem.sampled]
-    result = {"queries": len(queries), "references": len(references), "alpha": ALPHA}
-    if min(len(queries), len(references)) < _FEWEST:
-        reason = f"It takes {_FEWEST} different queries and as many reference rows."
+    groups = list(_by_outcome(problem, recent.values()))
+    tested = [group for group in groups if group.tested]
+    result = {
+        "queries": sum(len(group.queries) for group in tested or groups),
+        "references": sum(len(group.references) for group in tested or groups),
+        "alpha": ALPHA,
+        "outcomes": [
+            {"outcome": g.outcome, "queries": len(g.queries), "tested": g.tested} for g in groups
+        ],
+    }
+    if not tested:
+        reason = f"It takes {_FEWEST} different queries of one outcome, and as many reference rows."
         return {"ok": True, "untested": reason, **result, "features": [], "cases": None}
-    features = compare(schema, queries, references)
-    cases = _far_from_cases(store, problem, recent, queries, references)
-    tests = [*features, *([cases] if cases else [])]
-    for test in tests:
+    cases = _earlier_cases(store, problem, recent)
+    found = [_tests(problem, group, cases) for group in tested]
+    for test in (tests := [test for own in found for test in own]):
         test["p_value"] = min(1.0, test["p_value"] * len(tests))
         test["drifted"] = test["p_value"] < ALPHA
-    features.sort(key=lambda test: (test["p_value"], -test["shift"]))
-    ok = not any(test["drifted"] for test in tests)
-    return {"ok": ok, "untested": None, **result, "features": features, "cases": cases}
+    worst = [min(alike, key=_gravity) for alike in zip(*found, strict=True)]
+    far = worst.pop() if cases is not None else None
+    ok, features = not any(test["drifted"] for test in tests), sorted(worst, key=_gravity)
+    return {"ok": ok, "untested": None, **result, "features": features, "cases": far}
+
+
+class _Group(NamedTuple):
+    outcome: str
+    queries: Matrix
+    references: Matrix
+
+    @property
+    def tested(self) -> bool:
+        return min(len(self.queries), len(self.references)) >= _FEWEST
+
+
+def _by_outcome(problem: Problem, records: Iterable[Record]) -> Iterator[_Group]:
+    """The distinct queries of each outcome, with the sampled reference rows of that outcome."""
+    rows, spec = defaultdict[str, dict[str, Instance]](dict), problem.spec
+    for record in records:
+        rows[outcome_of(record["prediction"], spec)][digest(record["instance"])] = record[
+            "instance"
+        ]
+    names = [outcome_of(problem.decision.prediction(output), spec) for output in problem.outputs]
+    for name, own in sorted(rows.items()):
+        alike = problem.sampled & np.array([other == name for other in names], dtype=bool)
+        yield _Group(name, problem.schema.encode(list(own.values())), problem.rows[alike])
+
+
+def _tests(problem: Problem, group: _Group, cases: Matrix | None) -> list[Json]:
+    """One for each feature, and then one for the distance from the cases."""
+    tests = compare(problem.schema, group.queries, group.references)
+    if cases is not None:
+        tests.append(_far_from_cases(problem, cases, group.queries, group.references))
+    return [test | {"outcome": group.outcome} for test in tests]
+
+
+def _gravity(test: Json) -> tuple[float, float]:
+    return test["p_value"], -test["shift"]
 
 
 def _fits(store: CaseBase, number: int, problem: Problem) -> bool:
@@ -70,7 +117,7 @@ def compare(schema: Schema, queries: Matrix, references: Matrix) -> list[Json]:
             found = ks_2samp(new, old, method="asymp" if min(len(new), len(old)) > 1 else "exact")
             now, then = (feature.value(np.quantile(v, 0.5, method="lower")) for v in (new, old))
             tests.append(_test("median", now, then, found.statistic, found.pvalue))
-        worst = min(tests, key=lambda test: (test["p_value"], -test["shift"]))
+        worst = min(tests, key=_gravity)
         corrected = min(1.0, worst["p_value"] * len(tests))
         results.append({"feature": feature.name} | worst | {"p_value": corrected})
     return results
@@ -99,15 +146,14 @@ def _shares(feature: Feature, new: Vector, old: Vector) -> list[Json]:
     return tests
 
 
-def _far_from_cases(
-    store: CaseBase, problem: Problem, recent: Collection[int], queries: Matrix, references: Matrix
-) -> Json | None:
-    """Cases are chosen to be diverse, so they are no sample to test against. Their reach is."""
+def _earlier_cases(store: CaseBase, problem: Problem, recent: Collection[int]) -> Matrix | None:
     earlier = [number for number in store.members(problem.id) if number not in recent]
-    records = store.get_many(_thinned(np.array(earlier)).tolist())
-    if len(records) < 2:
-        return None
-    cases = problem.schema.encode([record["instance"] for record in records.values()])
+    records = store.get_many(_thinned(np.array(earlier)).tolist()).values()
+    return problem.schema.encode([r["instance"] for r in records]) if len(records) > 1 else None
+
+
+def _far_from_cases(problem: Problem, cases: Matrix, queries: Matrix, references: Matrix) -> Json:
+    """Cases are chosen to be diverse, so they are no sample to test against. Their reach is."""
 
     def far(rows: Matrix) -> int:
         distances = (problem.schema.distance(row, cases) for row in rows)

@@ -15,6 +15,7 @@ def recheck(problem: Problem, record: Record) -> list[Json]:
     """The fields in which the model contradicts the prediction, an option or the "even if"."""
     instance, decision = record["instance"], problem.decision
     options = {f"counterfactuals[{n}].": c for n, c in enumerate(record["counterfactuals"])}
+    options |= {f"front[{n}].": c for n, c in enumerate(record["front"])}
     others = {"semifactual.": record["semifactual"]} if record["semifactual"] else {}
     claims = {"": (instance, record["prediction"])}
     claims |= {n: (instance | c["changes"], c["prediction"]) for n, c in (options | others).items()}

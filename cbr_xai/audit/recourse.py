@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from scipy.special import ndtri, stdtrit
 
+from cbr_xai.audit.given import given
 from cbr_xai.audit.repeated import person
 from cbr_xai.audit.summary import outcome_of
 from cbr_xai.errors import InputError, suggest
@@ -33,7 +34,7 @@ class _Answer(NamedTuple):
 
 
 def recourse(store: CaseBase, by: str, groups: Any, where: Filter) -> Json:
-    """Each person counts once for an outcome and goal, by their latest answer."""
+    """Each person counts once for an outcome and goal, by the latest answer they were given."""
     specs = store.specs()
     kinds = {column["name"]: column["kind"] for spec in specs.values() for column in spec.columns}
     if groups is not None:
@@ -46,12 +47,13 @@ def recourse(store: CaseBase, by: str, groups: Any, where: Filter) -> Json:
             "not take, use `cbr-xai audit recourse --groups FILE`."
         )
     alike: dict[tuple[str, str], dict[object, _Answer]] = defaultdict(dict)
-    for record in store.records(where):
+    for record in store.records(where) if where.origin else given(store, where):
         if record["problem"] not in specs:  # registered since this check began
             continue
         first = None if record.get("redacted") else next(iter(record["counterfactuals"]), None)
         desired = record["question"]["desired"]
-        key = outcome_of(record, specs[record["problem"]]), record["goal"] * (desired is not None)
+        predicted = outcome_of(record["prediction"], specs[record["problem"]])
+        key = predicted, record["goal"] * (desired is not None)
         alike[key][person(record)] = _Answer(
             record["instance"].get(by) if outside is None else outside.get(record["subject"]),
             record["no_counterfactual_reason"] is None,

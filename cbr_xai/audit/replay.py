@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any
 
+from cbr_xai.audit.dependence import Dependence, Lost, same_story, without_redacted
 from cbr_xai.audit.models import Models
 from cbr_xai.audit.recheck import differences, noise_floor, recheck
 from cbr_xai.cases.workspace import View
@@ -18,13 +20,20 @@ from cbr_xai.records import METHOD, VERSION, Json, Record
 from cbr_xai.store.entries import Filter
 
 _STATUSES = ("reproduced", "rechecked", "mismatch", "other_version", "erased", "not_replayable")
+_FAILING = ("mismatch", "other_version", "not_replayable")
 # Set on storing, and not computed.
-_FILED = ("id", "subject", "created", "origin", "state", "learned", "version", "history")
+_FILED = (
+    *("id", "subject", "created", "origin", "state", "learned", "version"),
+    *("history", "precedents"),
+)
+_FAST_PATH = ("fast_path_dropped", "warnings", "cost")  # they tell how the model was reached
+_SETTLED = ("task", "cutoff", "goal")  # the model's output for the row decides these
+_MALFORMED = (InputError, AttributeError, LookupError, TypeError, ValueError)
 _CHUNK = 8
 
 
 def replay(models: Models, number: int | None, where: Filter) -> Json:
-    """Counts by status, and a finding for each record that did not pass."""
+    """Counts by status, and a finding for each record that was not reproduced or rechecked."""
     store, counts, findings = models.store, Counter[str](), []
     if number is not None and number in store.erased():
         results = iter([_finding(number, "erased", "The record was erased.")])
@@ -37,9 +46,8 @@ def replay(models: Models, number: int | None, where: Filter) -> Json:
             findings.append(result)
     if not counts:
         raise InputError("There is no record to replay. `cbr-xai audit list` shows the records.")
-    blind = counts["not_replayable"] and not counts["reproduced"] + counts["rechecked"]
     return {
-        "ok": not (counts["mismatch"] or counts["other_version"] or blind),
+        "ok": not any(counts[status] for status in _FAILING),
         "records": counts.total(),
         **{status: counts[status] for status in _STATUSES},
         "findings": findings,
@@ -61,74 +69,156 @@ def _finding(number: int, status: str, reason: str, fields: Sequence[Json] = ())
 class _Replayer:
     def __init__(self, models: Models) -> None:
         self._models, self._store = models, models.store
-        self._erased, self._erasures = self._store.erased(), list(self._store.events("erase"))
+        self._dependence, self._methods = Dependence(self._store), self._store.methods()
         self._last: View | None = None
 
     def run(self, records: Iterator[Record]) -> Iterator[Json]:
-        for number, own in groupby(records, lambda record: record["problem"]):
-            problem = self._models.problem(number)
+        for (number, dropped), own in groupby(records, _route):
+            problem = self._models.problem(number, fast=not dropped)
             while chunk := list(islice(own, _CHUNK)):
-                if isinstance(problem, CbrXaiError):
-                    yield from (_unanswered(record, problem) for record in chunk)
+                if isinstance(problem, ErasedError):
+                    yield from map(self._without_references, chunk)
+                elif isinstance(problem, CbrXaiError):
+                    yield from (self._unanswered(record, problem) for record in chunk)
                 else:
-                    yield from self._chunk(problem, chunk)
+                    yield from self._guarded(problem, chunk)
 
-    def _chunk(self, problem: Problem, records: list[Record]) -> Iterator[Json]:
-        found = predicted(problem, list(map(_job, records)))
-        jobs = {}
-        for record, job in zip(records, found, strict=True):
-            if isinstance(job, Job) and record["method"] == METHOD:
-                (jobs[record["id"]],) = retrieve(self._view(problem, record["state"]), [job])
-        answers = dict(zip(jobs, recompute(problem, list(jobs.values())), strict=True))
-        for record, job in zip(records, found, strict=True):
-            answer = answers.get(record["id"], job)
-            if isinstance(answer, CbrXaiError):
-                yield _unanswered(record, answer, "mismatch")
-            elif isinstance(answer, Job):
-                yield _rechecked(problem, record)
+    def _guarded(self, problem: Problem, records: list[Record]) -> list[Json]:
+        """A record that no engine could have made fails alone."""
+        try:
+            return self._chunk(problem, records)
+        except _MALFORMED as error:
+            if len(records) > 1:
+                return [self._guarded(problem, [record])[0] for record in records]
+            return [_finding(records[0]["id"], "mismatch", f"It cannot be computed: {error}")]
+
+    def _chunk(self, problem: Problem, records: list[Record]) -> list[Json]:
+        """The model checks every record first, so that nothing later can excuse it from that."""
+        results, jobs = {}, {}
+        for record, job in zip(records, predicted(problem, list(map(_job, records))), strict=True):
+            number = record["id"]
+            if finding := self._contradicted(problem, record):
+                results[number] = finding
+            elif not isinstance(job, Job):
+                results[number] = _finding(number, "mismatch", _sentence(job))
+            elif record["method"] < METHOD:
+                results[number] = _finding(number, "rechecked", "")
+            elif record["method"] > METHOD:
+                reason = "A newer method made it. Update the cbr-xai package to replay it."
+                results[number] = _finding(number, "other_version", reason)
             else:
-                yield self._compare(problem, record, answer)
+                (jobs[number],) = retrieve(self._view(problem, record["state"]), [job])
+        answers = dict(zip(jobs, recompute(problem, list(jobs.values())), strict=True))
+        return [
+            results.get(r["id"]) or self._compare(problem, r, jobs[r["id"]], answers[r["id"]])
+            for r in records
+        ]
+
+    def _contradicted(self, problem: Problem, record: Record) -> Json | None:
+        """By the model, or by what the ledger says of the method."""
+        number = record["id"]
+        if fields := recheck(problem, record):
+            return _finding(number, "mismatch", "The model does not confirm it.", fields)
+        due = max((method for method, first in self._methods.items() if first <= number), default=1)
+        if record["method"] < due:
+            reason = f"It claims method {record['method']}, but was written under method {due}."
+            fields = [{"field": "method", "recorded": record["method"], "replayed": due}]
+            return _finding(number, "mismatch", reason, fields)
+        return None
 
     def _view(self, problem: Problem, state: int) -> View:
         self._last = self._models.workspace.as_of(problem, state, self._last)
         return self._last
 
-    def _compare(self, problem: Problem, record: Record, answer: Record) -> Json:
-        before, after = ({k: v for k, v in r.items() if k not in _FILED} for r in (record, answer))
+    def _compare(
+        self, problem: Problem, record: Record, job: Job, answer: Record | CbrXaiError
+    ) -> Json:
+        number, lost = record["id"], self._dependence.lost(record)
+        if isinstance(answer, ErasedError) and lost.references:
+            return _erased(number, "reference rows that were erased")
+        if isinstance(answer, CbrXaiError):
+            return _finding(number, "mismatch", _sentence(answer))
+        unasked = self._unasked(problem, record)
+        if unasked and not lost.feedback:
+            return _finding(number, "mismatch", "No feedback asked for these limits.", unasked)
+        if lost.part:
+            answer = without_redacted(answer, record)
+        skipped = (*_FILED, *(_FAST_PATH if _route(record)[1] or _route(answer)[1] else ()))
+        before, after = ({k: v for k, v in r.items() if k not in skipped} for r in (record, answer))
         fields = list(differences(before, after, noise_floor(problem)))
-        # No erasure or upgrade can change what the model says about the row itself.
-        excusable = not any(each["field"].startswith("prediction") for each in fields)
-        if excusable and (lost := self._lost(problem, record, bool(fields))):
-            return _finding(record["id"], "erased", f"It depended on {lost}.")
-        if fields and excusable and (made_by := record.get("version", VERSION)) != VERSION:
+        if fields and not self._excused(problem, record, job, answer, lost, fields):
+            if (made_by := record.get("version", VERSION)) == VERSION:
+                return _finding(number, "mismatch", "It was computed differently.", fields)
             reason = f"It was made by cbr-xai {made_by}, not {VERSION}. Replay it with that one."
-            return _finding(record["id"], "other_version", reason, fields)
+            return _finding(number, "other_version", reason, fields)
+        if lost.part:
+            return _erased(number, "a value of an erased person, and that part of it was removed")
+        if unasked:
+            return _erased(number, "feedback that was erased")
         if fields:
-            return _finding(record["id"], "mismatch", "It was computed differently.", fields)
-        return _finding(record["id"], "reproduced", "")
+            what = "a past case that was" if lost.case else "reference rows that were"
+            return _erased(number, f"{what} erased")
+        return _finding(number, "reproduced", "")
 
-    def _lost(self, problem: Problem, record: Record, differs: bool) -> str | None:
-        """What the answer used that has been erased since."""
-        since = [event.payload for event in self._erasures if event.position > record["state"]]
-        if not since:
-            return None
-        question, near = record["question"], [each["id"] for each in record["neighbours"]]
-        if record.get("redacted"):
-            return "a value of an erased person, and that part of it was removed"
-        if "frozen" in question or "rejected" in question:
-            plain: Any = {k: v for k, v in question.items() if k not in ("frozen", "rejected")}
-            feedback = self._view(problem, record["state"]).feedback
-            names = problem.schema.names
-            if feedback.applied(plain, record["instance"], record["subject"], names) != question:
-                return "feedback that was erased"
-        if not self._erased.isdisjoint(near):
-            return "a past case that was erased"
-        if differs and any(problem.id in erasure.get("problems", []) for erasure in since):
-            return "reference rows that were erased"
-        cut = differs and any(erasure["redacted"] for erasure in since)
-        if cut and any(case.get("redacted") for case in self._store.get_many(near).values()):
-            return "a past case from which an erased person's value was removed"
-        return None
+    def _unasked(self, problem: Problem, record: Record) -> list[Json]:
+        """The limits in its question that the feedback of the time does not account for."""
+        question, state = record["question"], record["state"]
+        plain: Any = {k: v for k, v in question.items() if k not in ("frozen", "rejected")}
+        if plain == question:
+            return []
+        # A record may be a copy of the answer to another subject's same question.
+        key, feedback = self._store.key(record["id"]), self._view(problem, state).feedback
+        subjects = [a.subject for a in self._store.find([key]).get(key, []) if a.id <= record["id"]]
+        asked = [
+            feedback.applied(plain, record["instance"], subject, problem.schema.names)
+            for subject in subjects
+        ]
+        return [] if question in asked else list(differences(question, asked[-1], 0, "question"))
+
+    def _excused(
+        self,
+        problem: Problem,
+        record: Record,
+        job: Job,
+        answer: Record,
+        lost: Lost,
+        fields: list[Json],
+    ) -> bool:
+        """Whether erased data can account for the differences."""
+        if not (lost.case or lost.references):
+            return False
+        if any(each["field"].startswith(_SETTLED) for each in fields):
+            return False
+        if same_story(problem, record, answer):
+            return True
+        # Other cases may have chosen other explainers, so all of them get their say.
+        (whole,) = recompute(problem, [replace(job, question=job.question | {"full": True})])
+        return not isinstance(whole, CbrXaiError) and same_story(problem, record, whole)
+
+    def _without_references(self, record: Record) -> Json:
+        """No model can be recognised, so one of those at hand must confirm the record itself."""
+        if not self._dependence.lost(record).references:
+            reason = "It was computed when its problem had no reference rows."
+            return _finding(record["id"], "mismatch", reason)
+        try:
+            problems = self._models.unrecognised(record)
+            findings = [self._contradicted(problem, record) for problem in problems]
+        except (CbrXaiError, *_MALFORMED) as error:
+            return self._unanswered(record, error)
+        if all(findings) and findings[0]:
+            return findings[0]
+        return _erased(record["id"], "reference rows that were erased")
+
+    def _unanswered(self, record: Record, error: Exception) -> Json:
+        if isinstance(error, ChangedModelError):
+            return _finding(record["id"], "mismatch", _sentence(error))
+        finding = _finding(record["id"], "not_replayable", _sentence(error))
+        return finding | {"needs": self._models.described(record["problem"])}
+
+
+def _route(record: Record) -> tuple[int, bool]:
+    """Its problem, and whether it was computed without the fast path."""
+    return record["problem"], bool(record.get("fast_path_dropped"))
 
 
 def _job(record: Record) -> Job:
@@ -137,15 +227,10 @@ def _job(record: Record) -> Job:
     return Job(record["instance"], record["question"], origin="populate" if alone else "query")
 
 
-def _rechecked(problem: Problem, record: Record) -> Json:
-    """Another method made it, so only the model's part can be computed again."""
-    if fields := recheck(problem, record):
-        return _finding(record["id"], "mismatch", "The model does not confirm it.", fields)
-    return _finding(record["id"], "rechecked", "")
+def _erased(number: int, what: str) -> Json:
+    reason = f"It depended on {what}. The model confirms its prediction and its options."
+    return _finding(number, "erased", reason)
 
 
-def _unanswered(record: Record, error: CbrXaiError, otherwise: str = "not_replayable") -> Json:
-    if isinstance(error, ErasedError):
-        return _finding(record["id"], "erased", "It depended on reference rows that were erased.")
-    status = "mismatch" if isinstance(error, ChangedModelError) else otherwise
-    return _finding(record["id"], status, str(error)[:1].upper() + str(error)[1:])
+def _sentence(error: Exception) -> str:
+    return str(error)[:1].upper() + str(error)[1:]

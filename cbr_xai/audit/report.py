@@ -1,8 +1,8 @@
 """Every check at once, as the data of the audit report."""
 
 from collections import deque
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 
 from cbr_xai.audit import RECENT
@@ -13,20 +13,32 @@ from cbr_xai.audit.recourse import recourse
 from cbr_xai.audit.replay import replay
 from cbr_xai.audit.summary import summary
 from cbr_xai.consensus.panel import stored_panel
-from cbr_xai.errors import CbrXaiError
+from cbr_xai.errors import CbrXaiError, InputError
 from cbr_xai.metrics.checks import whole_number
 from cbr_xai.records import Json
+from cbr_xai.store.codec import timestamp
 from cbr_xai.store.entries import Filter
+from cbr_xai.store.reading import EVERYTHING
 
 
-def report(models: Models, by: Sequence[str], sample: int, checkpoint: str | None) -> Json:
+def report(
+    models: Models,
+    by: Sequence[str],
+    sample: int,
+    checkpoint: str | None,
+    period: Filter = EVERYTHING,
+) -> Json:
     """A check that could not run is None, and ``not_run`` says why."""
+    ends = {name: getattr(period, name) for name in ("since", "until")}
+    ends = {name: moment and timestamp(moment) for name, moment in ends.items()}
+    if all(ends.values()) and ends["since"] >= ends["until"]:
+        raise InputError("The period ends before it begins. It runs from --since up to --until.")
     store, sample = models.store, whole_number(sample, "sample")
-    groups = [recourse(store, name, None, Filter()) for name in by]
+    groups = [recourse(store, name, None, period) for name in by]
     checks: Json = {"verify": asdict(store.verify(checkpoint)), "replay": None, "cherry_pick": None}
     not_run = {}
     try:
-        replayed = replay(models, None, Filter(last=sample))
+        replayed = replay(models, None, replace(period, last=sample))
         if replayed["not_replayable"] == replayed["records"]:
             not_run["replay"] = replayed["findings"][-1]["reason"]
         else:
@@ -39,15 +51,37 @@ def report(models: Models, by: Sequence[str], sample: int, checkpoint: str | Non
         not_run["cherry_pick"] = str(error)[:1].upper() + str(error)[1:]
     seed = store.spec(store.snapshot().problem).seed
     surveys = deque(store.events("importance"), maxlen=1)
+    held = summary(store, period)
     return {
         "ok": all(check["ok"] for check in checks.values() if check),
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "summary": summary(store),
+        **ends,
+        "summary": held,
+        "in_force": list(_in_force(models, held, period)),
         **checks,
         "against": checkpoint,
         "not_run": not_run,
-        "drift": drift(store, RECENT),
+        "drift": drift(store, RECENT, period),
         "recourse": groups,
-        "panel": stored_panel(store.records(), seed),
+        "panel": stored_panel(store.records(period), seed),
         "importance": next((e.payload | {"created": e.created} for e in surveys), None),
     }
+
+
+def _in_force(models: Models, held: Json, period: Filter) -> Iterator[Json]:
+    """Each problem that was the current one at some time in the period, and its rules."""
+    given = {each["problem"]: each["given"] for each in held["given_by_problem"]}
+    ends = [each["created"] for each in held["problems"][1:]]
+    for stored, end in zip(held["problems"], [*ends, None], strict=True):
+        began = not period.until or stored["created"] < timestamp(period.until)
+        ended = period.since and end and end <= timestamp(period.since)
+        if stored["id"] in given or (began and not ended):
+            problem = models.workspace.problem(stored["id"])
+            yield stored | {
+                "until": end,
+                "given": given.get(problem.id, 0),
+                "labels": problem.spec.labels,
+                "adverse": problem.policy.adverse,
+                "protected": list(problem.policy.protected),
+                "rules": [rule.name for rule in problem.policy.rules()],
+            }

@@ -1,12 +1,16 @@
-"""What a case base holds, from one pass over its records and one over its events."""
+"""What a case base holds, and what people were told."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
 
-from cbr_xai.records import Json, Record
+from cbr_xai.audit.given import given, within
+from cbr_xai.records import Json, Prediction, Reason
 from cbr_xai.records.codes import WIDENINGS
 from cbr_xai.records.spec import Spec
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import Filter
+from cbr_xai.store.reading import EVERYTHING
 
 _BINS = 5
 
@@ -25,29 +29,43 @@ class _Mean:
         return self.total / self.count if self.count else None
 
 
-def outcome_of(record: Record, spec: Spec) -> str:
+def outcome_of(prediction: Prediction, spec: Spec) -> str:
     """The label; for regression, the side of the reference rows' median prediction."""
     if spec.labels is not None:
-        return str(record["prediction"]["outcome"])
+        return str(prediction["outcome"])
     centre = spec.output[0]
-    return f"{'above' if record['prediction']['score'] > centre else 'at most'} {centre:g}"
+    return f"{'above' if prediction['score'] > centre else 'at most'} {centre:g}"
 
 
-def summary(store: CaseBase) -> Json:
-    checkpoint, problems = store.checkpoint(), store.problems()
+def model_of(spec: Spec) -> Json:
+    """A problem's model. A case base of 0.1.0 knows it only by its file."""
+    source = spec.model or {}
+    return {
+        "model": source.get("name", source.get("path")),
+        "sha256": source.get("sha256"),
+        "fingerprint": spec.fingerprint or source.get("sha256"),
+    }
+
+
+def summary(store: CaseBase, period: Filter = EVERYTHING) -> Json:
+    """Outcomes, reasons, coverage and agreement are those of the answers that people were given."""
+    checkpoint, problems, specs = store.checkpoint(), store.problems(), store.specs()
+    queries, populated = (store.count(replace(period, origin=o)) for o in ("query", "populate"))
     return {
         "location": str(store.location),
         "cases": len(store.members(problems[-1].id)),
-        **_records(store, store.specs()),
-        **_events(store),
+        "records": queries + populated,
+        "queries": queries,
+        "populated": populated,
+        **_span(store, period),
+        **_answers(store, specs, period),
+        **_events(store, period),
         "checkpoint": checkpoint,
         "problems": [
             {
                 "id": problem.id,
                 "created": problem.created,
-                "model": (source := problem.spec["model"] or {}).get("name", source.get("path")),
-                "sha256": source.get("sha256"),
-                "fingerprint": problem.spec.get("fingerprint") or source.get("sha256"),
+                **model_of(specs[problem.id]),
                 "calling": problem.spec.get("calling"),
                 **{key: problem.spec[key] for key in ("threshold", "policy", "settings", "seed")},
             }
@@ -56,17 +74,25 @@ def summary(store: CaseBase) -> Json:
     }
 
 
-def _records(store: CaseBase, specs: dict[int, Spec]) -> Json:
-    origins, outcomes, causes, reasons = (Counter[str]() for _ in range(4))
+def _span(store: CaseBase, period: Filter) -> Json:
+    ends = (next(store.headlines(where), None) for where in (period, replace(period, last=1)))
+    first, latest = (line and line["created"] for line in ends)
+    return {"first": first, "latest": latest}
+
+
+def _answers(store: CaseBase, specs: dict[int, Spec], period: Filter) -> Json:
+    outcomes, causes, reasons, problems = (Counter[Any]() for _ in range(4))
     coverage, support, among, low, widened = (_Mean() for _ in range(5))
-    spread, first, latest = [0] * _BINS, None, None
-    for record in store.records():
+    spread, protected = [0] * _BINS, defaultdict[str, Counter[tuple[str, bool]]](Counter)
+    for record in given(store, period):
         agreement = record["agreement"]
-        first, latest = first or record["created"], record["created"]
         spec = specs.get(record["problem"]) or store.spec(record["problem"])
-        origins[record["origin"]] += 1
-        outcomes[outcome_of(record, spec)] += 1
+        problems[record["problem"]] += 1
+        outcomes[outcome := outcome_of(record["prediction"], spec)] += 1
         reasons.update(reason["feature"] for reason in record["reasons"][:1])
+        for place, reason in enumerate(record["reasons"]):
+            if _protected(reason, spec):
+                protected[reason["feature"]][outcome, place == 0] += 1
         coverage.add(record["no_counterfactual_reason"] is None)
         support.add(agreement["support"])
         among.add(agreement["explainers"])
@@ -77,13 +103,16 @@ def _records(store: CaseBase, specs: dict[int, Spec]) -> Json:
             widened.add(bool(record["widened_by"]))
             causes.update(WIDENINGS[code] for code in record["widened_by"])
     return {
-        "records": origins.total(),
-        "queries": origins["query"],
-        "populated": origins["populate"],
-        "first": first,
-        "latest": latest,
+        "given": outcomes.total(),
+        "given_by_problem": [{"problem": n, "given": problems[n]} for n in sorted(problems)],
         "outcomes": dict(outcomes.most_common()),
         "first_reasons": dict(reasons.most_common()),
+        "protected_reasons": [
+            {"feature": name, "outcome": outcome, "answers": named, "first": own[outcome, True]}
+            for name, own in sorted(protected.items())
+            for outcome in outcomes
+            if (named := own[outcome, True] + own[outcome, False])
+        ],
         "coverage": coverage.value,
         "agreement": {
             "support": support.value,
@@ -95,16 +124,26 @@ def _records(store: CaseBase, specs: dict[int, Spec]) -> Json:
     }
 
 
-def _events(store: CaseBase) -> Json:
-    repeats, feedback = 0, dict.fromkeys(("accept", "reject", "infeasible"), 0)
+def _protected(reason: Reason, spec: Spec) -> bool:
+    """A record of 0.1.0 does not mark its reasons, so its problem's policy is asked too."""
+    names = {reason["feature"], *reason.get("columns", [])}
+    return reason.get("protected", False) or not names.isdisjoint(spec.policy.get("protected", []))
+
+
+def _events(store: CaseBase, period: Filter) -> Json:
+    kinds, feedback = Counter[str](), dict.fromkeys(("accept", "reject", "infeasible"), 0)
     erasures = dict.fromkeys(("count", "records", "references", "redacted"), 0)
     for event in store.events():
+        if not within(event.created, period):
+            continue
         said = event.payload
-        repeats += event.kind == "repeat"
+        kinds[event.kind] += 1
         if event.kind == "feedback":
+            kinds["dispute"] += bool(said.get("disputed"))
             feedback["infeasible"] += bool(said["infeasible"])
             if said["verdict"]:
                 feedback[said["verdict"]] += 1
         elif event.kind == "erase":
             erasures = {key: total + said.get(key, 1) for key, total in erasures.items()}
-    return {"repeats": repeats, "feedback": feedback, "erasures": erasures}
+    counts = {f"{kind}s": kinds[kind] for kind in ("repeat", "notice", "dispute")}
+    return counts | {"feedback": feedback, "erasures": erasures}

@@ -107,6 +107,8 @@ def report(
     checkpoint: Annotated[
         str | None, Option(metavar="LENGTH:HASH", help="Verify against one kept from earlier.")
     ] = None,
+    since: shared.Since = None,
+    until: shared.Until = None,
     sample: Sample = SAMPLE,
     model: shared.Models = None,
     casebase: options.Casebase = None,
@@ -121,6 +123,6 @@ def report(
     page = html or Path("audit-report.html")
     options.writable(page)
     with opened(casebase, model) as audit:
-        result = audit.report(by or (), sample, checkpoint)
+        result = audit.report(by or (), sample, checkpoint, since=since, until=until)
     output.save(page, audit_page(result))
     present("report", result, as_json)

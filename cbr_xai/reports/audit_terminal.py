@@ -88,14 +88,18 @@ def _summary(result: Json) -> Blocks:
         about = f"{words.model(each)}, since {words.when(each['created'])}, {words.settings(each)}"
         lines.append(("" if place else "Models", f"{each['id']}. {about}"))
     if result["records"]:
+        span = f"{words.when(result['first'])} to {words.when(result['latest'])} UTC"
+        lines += [("Period", span), ("Given", f"{count(result['given'], 'answer')} to people")]
+    if result["given"]:
         backed = f"reasons support the advice by {percent(agreement['support'])}"
         among = f"explainers {percent(agreement['explainers'])}"
         lines += [
-            ("Period", f"{words.when(result['first'])} to {words.when(result['latest'])} UTC"),
             ("Outcomes", listing([f"{name} ({n:,})" for name, n in result["outcomes"].items()])),
             ("Coverage", f"{percent(result['coverage'])} have advice"),
             ("Agreement", f"{backed}; {among}; {agreement['low']:,} low"),
         ]
+    for place, (name, outcome, named, _) in enumerate(words.protected(result)):
+        lines.append(("" if place else "Protected", f"{name} is a reason for {outcome} in {named}"))
     if result["queries"]:
         lines.append(("Widened", f"{percent(result['widened']['share'])} of the queries"))
         lines += [("", f"{n:,}: {cause}") for cause, n in result["widened"]["causes"].items()]
@@ -129,7 +133,7 @@ def _replay(result: Json) -> Blocks:
     yield _verdict("replay", result)
     for numbers, each in words.findings(result):
         status = each["status"].replace("_", " ")
-        yield from ("", Plain((f"{words.ids(numbers)}: {status}. ", "bold"), each["reason"]))
+        yield from ("", Plain((f"{words.ids(numbers)}: {status}. ", "bold"), words.cause(each)))
         rows = [
             [f["field"], json.dumps(f["recorded"]), json.dumps(f["replayed"])]
             for f in each["fields"]
@@ -209,7 +213,7 @@ def _reconcile(result: Json) -> Blocks:
 
 def _drift(result: Json) -> Blocks:
     yield _verdict("drift", result)
-    columns = ["Feature", "Largest difference", "Recent", "Reference", "p"]
+    columns = ["Feature", "Outcome", "Largest difference", "Recent", "Reference", "p"]
     yield from _section(
         f"Tests (drift if the adjusted p is under {result['alpha']})", columns, words.shifts(result)
     )

@@ -55,8 +55,8 @@ def _replay(result: Json) -> str:
         "rechecked": "came from an older method, and were confirmed by the model",
         "mismatch": "did not match",
         "other_version": "differed, and came from another version of cbr-xai",
-        "erased": "depended on erased data",
-        "not_replayable": "could not be replayed",
+        "erased": "depended on erased data, and were confirmed by the model",
+        "not_replayable": "could not be checked without their model",
     }
     rest = "".join(f"; {result[key]:,} {words}" for key, words in kinds.items() if result[key])
     return f"Reproduced {result['reproduced']:,} of {count(result['records'], 'record')}{rest}."
@@ -74,10 +74,12 @@ def _drift(result: Json) -> str:
     if result["untested"]:
         return f"{result['untested']} There are {result['queries']} and {result['references']:,}."
     moved = [test["feature"] for test in result["features"] if test["drifted"]]
-    signs = [f"differ from the reference rows in {listing(moved)}"] * bool(moved)
+    signs = [f"differ from the reference rows of their outcome in {listing(moved)}"] * bool(moved)
     signs += ["often lie far from every case"] * bool((result["cases"] or {}).get("drifted"))
-    words = ", and ".join(signs) or "differ from the reference rows no more than chance allows"
-    return f"The latest {result['queries']:,} queries {words}."
+    words = ", and ".join(signs) or "are like the reference rows of their outcome"
+    few = [each["outcome"] for each in result["outcomes"] if not each["tested"]]
+    rest = f" Too few to test: {listing(few)}." if few else ""
+    return f"The latest {result['queries']:,} queries {words}.{rest}"
 
 
 def _reconcile(result: Json) -> str:
@@ -125,6 +127,31 @@ def model(problem: Json) -> str:
     return f"{name} ({fingerprint[:12]})" if fingerprint else name
 
 
+def cutoff(problem: Json) -> str:
+    """The rule that turns the model's scores into outcomes."""
+    if problem["threshold"]:
+        rules = (
+            f"{exact(label)} from a probability of {at:g}" for label, at in problem["threshold"]
+        )
+        return "; ".join(rules)
+    if problem["labels"] is None:
+        return "none: the model predicts a number"
+    return "a probability of 0.5" if len(problem["labels"]) == 2 else "none: the likeliest outcome"
+
+
+def period(report: Json) -> str:
+    ends = {"from": report["since"], "before": report["until"]}
+    return ", ".join(f"{word} {when(end)}" for word, end in ends.items() if end) or "all time"
+
+
+def protected(summary: Json) -> Iterator[list[str]]:
+    """Rows under: feature, outcome, among the reasons, strongest reason."""
+    for each in summary["protected_reasons"]:
+        total = summary["outcomes"][each["outcome"]]
+        named = f"{each['answers']:,} of {total:,} ({percent(each['answers'] / total)})"
+        yield [each["feature"], each["outcome"], named, f"{each['first']:,}"]
+
+
 def settings(problem: Json) -> str:
     """A restricted panel is the setting that an auditor must not miss."""
     chosen = problem["settings"]["explainers"]
@@ -166,21 +193,29 @@ def own_settings(result: Json) -> Iterator[list[str]]:
         yield [f"#{each['id']}", exact(each["subject"]), words]
 
 
+def cause(finding: Json) -> str:
+    """Why a record was not reproduced, and the model that it needs if that was not at hand."""
+    if needs := finding.get("needs"):
+        return f"Model needed: {model(needs)}, of problem {needs['problem']}. {finding['reason']}"
+    return str(finding["reason"])
+
+
 def findings(result: Json) -> Iterator[tuple[list[int], Json]]:
     """Mismatches first. Records that share a cause and name no field are told together."""
     alike: dict[object, tuple[list[int], Json]] = {}
     for each in sorted(result["findings"], key=lambda each: each["status"] != "mismatch"):
-        key = each["id"] if each["fields"] else each["reason"]
+        key = each["id"] if each["fields"] else cause(each)
         alike.setdefault(key, ([], each))[0].append(each["id"])
     return iter(alike.values())
 
 
 def shifts(result: Json) -> Iterator[list[str]]:
-    """Rows under: feature, largest difference, recent, reference, p."""
+    """Rows under: feature, outcome, largest difference, recent, reference, p."""
     cases = [result["cases"] | {"feature": "(cases)"}] if result["cases"] else []
     for test in [*cases, *result["features"]]:
         spell = exact if test["what"] == "median" else percent
         p_value = "<0.001" if test["p_value"] < 0.001 else number(test["p_value"], 2)
         values = spell(test["recent"]), spell(test["reference"])
         what = "distribution (medians shown)" if test["what"] == "median" else test["what"]
-        yield [test["feature"], what, *values, p_value + " drifted" * test["drifted"]]
+        p_value += " drifted" * test["drifted"]
+        yield [test["feature"], test["outcome"], what, *values, p_value]

@@ -31,7 +31,8 @@ def test_summary_show_and_filters(bank, engine):
         1,
     ]
     assert summary["feedback"] == {"accept": 0, "reject": 1, "infeasible": 1}
-    assert summary["outcomes"]["declined"] == len(list(audit.list(outcome="Declined")))
+    declined = list(audit.list(outcome="Declined", origin="query"))
+    assert (summary["given"], summary["outcomes"]["declined"]) == (12, len(declined))
     assert (len(shown["repeats"]), shown["feedback"][0]["note"]) == (1, "cannot")
     assert audit.show(10) == bank.answers[1].record
     assert [line["id"] for line in audit.list(subject="A-1-0002")] == [11]

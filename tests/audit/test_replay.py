@@ -31,7 +31,12 @@ def test_answers_are_reproduced_after_growth_feedback_pruning_and_updates(bank, 
         assert audit.verify()["checkpoint"] == checkpoint
 
     partial = engine.audit.replay()
-    assert (partial["ok"], partial["reproduced"], partial["not_replayable"]) == (True, 1, 24)
+    assert (partial["ok"], partial["reproduced"], partial["not_replayable"]) == (False, 1, 24)
+    assert [each["id"] for each in partial["findings"]] == list(range(1, 25))
+    needed = engine.audit.summary()["problems"][0]["fingerprint"]
+    assert {(f["needs"]["problem"], f["needs"]["fingerprint"]) for f in partial["findings"]} == {
+        (1, needed)
+    }
     assert not engine.audit.replay(9)["ok"]
 
 
