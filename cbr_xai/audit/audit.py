@@ -138,13 +138,20 @@ class Audit:
         return Result(drift(self._store, last))
 
     def report(
-        self, by: Sequence[str] = (), sample: int = SAMPLE, checkpoint: str | None = None
+        self,
+        by: Sequence[str] = (),
+        sample: int = SAMPLE,
+        checkpoint: str | None = None,
+        *,
+        since: Moment = None,
+        until: Moment = None,
     ) -> Json:
         """All checks at once. ``cbr_xai.reports.audit_page.audit_page`` makes a page of it."""
         from cbr_xai.audit.report import report
 
         features = [by] if isinstance(by, str) else by
-        return Result(report(self._models(), features, sample, checkpoint))
+        period = record_filter(self._store, since=since, until=until)
+        return Result(report(self._models(), features, sample, checkpoint, period))
 
     def export(self, format: str = "jsonl", **filters: Any) -> Iterator[str]:
         """The lines of a "jsonl" or "csv" file, with their line ends."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cbr_xai.cases.workspace import View
 from cbr_xai.cycle.job import Job, predicted
 from cbr_xai.errors import ModelError, RowError
-from cbr_xai.records import Origin, Question, Record, digest
+from cbr_xai.records import METHOD, Origin, Question, Record, digest
 from cbr_xai.tables.rows import Row
 
 Outcome = Record | RowError
@@ -77,5 +77,10 @@ def _recorded(view: View, jobs: dict[int, Job]) -> dict[int, Record]:
         n: record
         for n, number in ids.items()
         if (record := records.get(number))
-        and (record["subject"] == jobs[n].subject or record["state"] >= view.snapshot.erasures)
+        and (record["subject"] == jobs[n].subject or _may_copy(record, view))
     }
+
+
+def _may_copy(record: Record, view: View) -> bool:
+    """A new record must not be older than the latest erasure, or than this method."""
+    return record["state"] >= view.snapshot.erasures and record["method"] == METHOD
