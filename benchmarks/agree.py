@@ -20,14 +20,13 @@ from cbr_xai.counterfactuals.semifactual import like_rows
 from cbr_xai.metrics.faithfulness import NOISE
 from cbr_xai.models.tasks import run
 from cbr_xai.problem.query import Query
-from cbr_xai.reasons.ensemble import Reasons
-from cbr_xai.reasons.selection import NeighbourStats
+from cbr_xai.reasons.find import find_reasons
 from cbr_xai.records import Record
 
 PERTURBATIONS = 100
 ARMS = ("MDN path", "Matched noise", f"Noise, σ = {NOISE}", f"Noise, σ = {NOISE / 10}")
 REALISM = ("Wasserstein to the rows", "To the table", "Displacement", "Nearest real row", "Flipped")
-SCREENED = "weighted, after the engine's screening"
+SCREENED = "the engine's consensus"
 MACHINES = "ai4i_maintenance"
 SIGNALS = (
     "The model's own doubt",
@@ -98,16 +97,13 @@ def realism(queries: Sequence[Query]) -> Matrix:
 def infidelities(query: Query) -> dict[str, float]:
     """Each explainer's and aggregation's infidelity, as a share of that of saying nothing."""
     problem = query.problem
-    stats = NeighbourStats(tuple(problem.spec.panel["explainers"]), (), len(query.x))
-    reasons, rng = Reasons(query, stats), query.rng("infidelity")
-    for step in (
-        reasons.run_explainers(stats.names),
-        reasons.test_robustness(),
-        reasons.filter_by_faithfulness(),
-    ):
-        run(step, query.predict)
+    reasons, rng = (
+        run(find_reasons(query, (), True), query.predict).reasons,
+        query.rng("infidelity"),
+    )
     values = {name: ran.estimate.values for name, ran in reasons.runs.items()}
-    singles, weights = list(values.values()), [o.trust for o in reasons.runs.values()]
+    singles = list(values.values())
+    weights = [reasons.panel.robustness[name] or 0.0 for name in values]
     values |= {how: aggregate(singles, weights, how) for how in get_args(Aggregation)}
     values[SCREENED] = reasons.values
     # Fresh rows, so that no explainer is judged on the background that it was fitted to.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Matrix, Vector, edited
+from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.attributions.estimate import Estimate
 from cbr_xai.attributions.parameters import ATTRIBUTION
+from cbr_xai.attributions.trials import distinct, mean_falls
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
-from cbr_xai.tables.schema import Schema
 
 
 def local_dependence(query: Query) -> Task[Estimate]:
@@ -15,21 +15,25 @@ def local_dependence(query: Query) -> Task[Estimate]:
 
     Occlusion asks about the values that people commonly have; this also asks about rare ones.
     """
-    features, values = query.problem.keep(
-        ("curves", query.population.name), lambda: _grid(query.schema, query.population.extent)
-    )
-    falls = query.score - query.goal.score((yield edited(query.x, features, values)))
-    return Estimate(np.bincount(features, falls) / np.bincount(features))
+    schema, count = query.schema, query.size(ATTRIBUTION.curve_points, least=2)
+    low, high = query.problem.keep(("extent", query.population.name), lambda: _extent(query))
+
+    def levels(columns: Indices) -> tuple[Matrix, Vector]:
+        own = columns[0]
+        if len(columns) > 1 or schema.categorical[own] or np.isnan(low[own]):
+            rows = query.population.extent if len(columns) == 1 else query.background
+            values = distinct(rows[:, columns])[0][:count]
+        else:
+            even = low[own] + (np.arange(count) + 0.5) / count * (high[own] - low[own])
+            values = np.unique(np.rint(even * schema.ticks[own]))[:, None] / schema.ticks[own]
+        return values, np.full(len(values), 1 / len(values))
+
+    falls = yield from mean_falls(query, f"curves {count}", levels)
+    return Estimate(query.players.by_column(falls))
 
 
-def _grid(schema: Schema, rows: Matrix) -> tuple[Indices, Vector]:
-    along = (np.arange(ATTRIBUTION.curve_points)[:, None] + 0.5) / ATTRIBUTION.curve_points
-    low, high = np.fmin.reduce(rows), np.fmax.reduce(rows)
-    numbers = schema.snap(low + along * (high - low))
-    columns = []
-    for own, even, categorical in zip(rows.T, numbers.T, schema.categorical, strict=True):
-        codes = np.unique(own[~np.isnan(own)])[
-            : ATTRIBUTION.curve_points
-        ]  # the lowest codes are the commonest
-        columns.append(codes if categorical and len(codes) else np.unique(even))
-    return np.repeat(np.arange(len(columns)), list(map(len, columns))), np.concatenate(columns)
+def _extent(query: Query) -> tuple[Vector, Vector]:
+    """Each column's least and greatest value, leaving out the codes that stand for unknown."""
+    rows = query.population.extent
+    rows = np.where(query.problem.rules.is_code(rows), np.nan, rows)
+    return np.fmin.reduce(rows), np.fmax.reduce(rows)

@@ -5,18 +5,23 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class AttributionParameters:
-    """A change here changes answers, so it goes with a new ``records.METHOD``."""
+    """A change here changes answers, so it goes with a new ``records.METHOD``.
 
+    Each sample size shrinks under a budget of model rows; see ``Query.size``.
+    """
+
+    shapley_rows: int = 1_000  # with few fields, walks are repeated up to about so many rows
+    enumerated_rows: int = 1_500  # Shapley values are exact if that takes no more rows
     curve_points: int = 8  # values on each partial dependence curve
-    strata: int = 10  # a number with more distinct values than this is tried at this many
+    strata: int = 12  # a number with more distinct values than this is tried at this many
     gradient_starts: int = 24  # reference rows that integrated gradients start from
     gradient_steps: int = 3  # steps on each of their paths
-    grounded_rows: int = 5  # real rows that the grounded explainer compares with
+    grounded_rows: int = 6  # real rows that the grounded explainer compares with
     grounded_steps: int = 2  # steps on each of its paths
-    coalitions: int = 64  # that Kernel SHAP samples, at least
-    coalitions_per_feature: int = 4  # and so many more for each feature
+    coalitions: int = 48  # that Kernel SHAP samples, at least
+    coalitions_per_feature: int = 3  # and so many more for each feature
     lime_samples_per_feature: int = 16
-    lime_samples: tuple[int, int] = (256, 4_000)  # fewest and most
+    lime_samples: int = 256  # the fewest
     lime_replaced: float = 4.0  # features that a sample replaces, on average
     lime_width: float = 0.75  # of the kernel, times the root of the number of features
     lime_ridge: float = 1e-3  # penalty on the slopes

@@ -1,6 +1,6 @@
 """The one walk behind Shapley values, integrated gradients and grounded explanations.
 
-It goes from a reference row to ``x``, one feature a step, and credits each feature with the change
+It goes from a reference row to ``x``, one player a step, and credits each player with the change
 in score at its steps. The credits of a walk always sum to the whole change.
 """
 
@@ -8,11 +8,26 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.attributions.design import design
 from cbr_xai.models.tasks import Task
 from cbr_xai.models.wrapper import CELLS_PER_CALL
+from cbr_xai.problem.players import Players
 from cbr_xai.problem.query import Query
-from cbr_xai.tables.distance import differs
+
+Score = Callable[[Matrix], Matrix]
+
+
+def switching(query: Query, ends: Matrix) -> Mask:
+    """The cells that have no values on the way from the row to ``ends``, and so switch whole.
+
+    They are categories, one-hot groups, and values that are the same or unknown at either end.
+    """
+    x, rules = query.x, query.problem.rules
+    whole = query.schema.categorical | (np.bincount(rules.fields) > 1)[rules.fields]
+    unknown = np.isnan(ends - x) | rules.is_code(ends) | rules.is_code(x[None])
+    found: Mask = whole | unknown | (ends == x)
+    return found
 
 
 def orders(rng: np.random.Generator, count: int, width: int) -> Indices:
@@ -26,45 +41,53 @@ def permutation_paths(
     ends: Vector | Matrix,
     start_scores: Matrix,
     order: Indices,
-    score: Callable[[Matrix], Matrix],
+    score: Score,
+    players: Players | None = None,
 ) -> Task[Matrix]:
-    """The credits, shape (n, d), of n walks that each change their features in the given order.
+    """The credits, shape (n, players), of n walks that each take the players in the given order.
 
-    If ``score`` gives k numbers a row, as does ``start_scores``, the shape is (n, d, k).
+    Without ``players``, each column is one. If ``score`` gives k numbers a row, as does
+    ``start_scores``, the shape is (n, players, k).
     """
-    points = np.stack([starts, np.broadcast_to(ends, starts.shape)])
-    return _credits(points, order, start_scores, score)
+    points = np.empty((len(starts), 2, starts.shape[1]))
+    points[:, 0], points[:, 1] = starts, ends
+    if players is None:
+        players = Players.among(starts[0], np.arange(starts.shape[1]))
+    return _credits(points, order, start_scores, score, players)
 
 
 def interpolation_paths(
-    query: Query, starts: Matrix, outputs: Matrix, legs: int, rng: np.random.Generator
+    query: Query, starts: Matrix, outputs: Matrix, legs: int, designs: int | None = None
 ) -> Task[Matrix]:
     """The credits of walks that keep close to the straight line from each start to the row.
 
-    A category, or a value missing at one end, switches on one leg drawn at random.
+    The walks take turns with so many ``designs``; by default each has its own.
     """
-    x, schema, score = query.x, query.schema, query.goal.score
-    along = np.arange(legs + 1)[:, None, None] / legs
-    switches = schema.categorical | np.isnan(starts) | np.isnan(x) | (starts == x)
-    switched = np.where(along > rng.random(starts.shape), x, starts)
-    points = np.where(switches, switched, schema.snap(starts + along * (x - starts)))
-    points[0], points[-1] = starts, x
-    order = orders(rng, legs * len(starts), len(x))
-    return _credits(points, order, score(outputs), score)
+    x, schema, players, count = query.x, query.schema, query.players, len(starts)
+    designs = designs or count + count % 2
+    own = np.arange(count) % designs
+    along = np.arange(legs + 1)[:, None] / legs
+    when = players.columns(design(query, "switches", designs)[own])
+    switched = np.where(along > when[:, None], x, starts[:, None])
+    line = schema.snap(starts[:, None] + along * (x - starts)[:, None])
+    points = np.where(switching(query, starts)[:, None], switched, line)
+    points[:, 0], points[:, -1] = starts, x
+    turns = design(query, "legs", legs * designs).reshape(legs, designs, -1).swapaxes(0, 1)[own]
+    order = turns.reshape(count * legs, -1).argsort(axis=1)
+    return _credits(points, order, query.goal.score(outputs), query.goal.score, players)
 
 
 def _credits(
-    points: Matrix, order: Indices, start_scores: Matrix, score: Callable[[Matrix], Matrix]
+    points: Matrix, order: Indices, start_scores: Matrix, score: Score, players: Players
 ) -> Task[Matrix]:
-    """Walk through ``points``, shape (legs + 1, n, d), with one order per leg and walk."""
-    points = points.swapaxes(0, 1)
+    """Walk through ``points``, shape (n, legs + 1, d), with one order per walk and leg."""
     count, width = len(points), points.shape[2]
     starts, ends = points[:, :-1].reshape(-1, width), points[:, 1:].reshape(-1, width)
-    order = order.reshape(-1, count, width).swapaxes(0, 1).reshape(-1, width)
-    legs, steps = np.nonzero(np.take_along_axis(differs(starts, ends), order, axis=1))
-    credits = np.zeros(starts.shape + start_scores.shape[1:])
+    moving = players.differing(starts, ends)[np.arange(len(order))[:, None], order]
+    legs, steps = np.nonzero(moving)
+    credits = np.zeros(order.shape + start_scores.shape[1:])
     if len(legs):
-        turns, size, scores = order.argsort(axis=1), CELLS_PER_CALL // width, []
+        turns, size, scores = players.columns(order.argsort(axis=1)), CELLS_PER_CALL // width, []
         for at in range(0, len(legs), size):  # wide rows come in parts, to bound memory
             own = legs[at : at + size]
             done = turns[own] <= steps[at : at + size, None]

@@ -7,12 +7,8 @@ from operator import itemgetter
 import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix, Vector
-from cbr_xai.metrics.agreement import normalise
 from cbr_xai.problem.problem import Problem
-from cbr_xai.records import ExplainerResult
 from cbr_xai.store.entries import StoredCase
-
-FAITHFULNESS, ROBUSTNESS, TRUSTED, ROWS = range(4)  # the columns of ``Case.results``
 
 
 @dataclass
@@ -24,26 +20,17 @@ class Case:
     front: Matrix  # the trade-offs of its deep search
     changed: Mask  # by its first option
     explainers: dict[str, int]  # where each explainer that ran stands in the next two
-    values: Matrix  # L1-normalised, turned towards the case's outcome
-    results: Matrix
-    _tables: dict[tuple[str, ...], tuple[Matrix, Matrix]] = field(default_factory=dict)
+    shares: Matrix  # L1-normalised values, turned towards the case's outcome
+    model_rows: Vector
+    _tables: dict[tuple[str, ...], tuple[Matrix, Vector] | None] = field(default_factory=dict)
 
-    def table(self, names: tuple[str, ...]) -> tuple[Matrix, Matrix]:
-        """``values`` and ``results`` in the order of ``names``; zeros and NaN where none ran."""
+    def table(self, names: tuple[str, ...]) -> tuple[Matrix, Vector] | None:
+        """``shares`` and ``model_rows`` in the order of ``names``; None unless all of them ran."""
         if names not in self._tables:
-            places = [self.explainers.get(name, -1) for name in names]
-            self._tables[names] = self.values[places], self.results[places]
+            places = [self.explainers[name] for name in names if name in self.explainers]
+            found = self.shares[places], self.model_rows[places]
+            self._tables[names] = found if len(places) == len(names) else None
         return self._tables[names]
-
-
-def trusted(result: ExplainerResult) -> bool | None:
-    """Whether an explainer passed this row's own tests; None if it did not take them all.
-
-    Its weight would not do: ``max`` gives all to one, and distrust would be handed on for ever.
-    """
-    if result.get("excluded") == "distrusted":
-        return None if result["robustness"] is None else True
-    return "excluded" not in result
 
 
 def case_from(problem: Problem, stored: StoredCase, infeasible: Collection[str] = ()) -> Case:
@@ -55,10 +42,8 @@ def case_from(problem: Problem, stored: StoredCase, infeasible: Collection[str] 
     sign = stored.attribution["direction"]
     ran = stored.attribution["explainers"]
     in_order = itemgetter(*schema.names)
-    values = np.zeros((len(ran) + 1, len(schema)))  # the last row stands for those that did not run
-    for own, result in zip(values, ran, strict=False):
-        own[:] = in_order(result["values"])
-    results = [[r["faithfulness"], r["robustness"], trusted(r), r["model_rows"]] for r in ran]
+    values = np.array([in_order(r["values"]) for r in ran], dtype=float).reshape(-1, len(schema))
+    sizes = np.abs(values).sum(axis=1, keepdims=True)
     first: Sequence[str] = list(options[0]["changes"]) if options else []
     return Case(
         id=stored.id,
@@ -68,6 +53,6 @@ def case_from(problem: Problem, stored: StoredCase, infeasible: Collection[str] 
         front=rows[1 + len(options) :],
         changed=np.array([name in first for name in schema.names]),
         explainers={result["name"]: place for place, result in enumerate(ran)},
-        values=sign * normalise(values),
-        results=np.array([*results, [None] * 4], dtype=float),
+        shares=sign * values / np.where(sizes > 0, sizes, 1.0),
+        model_rows=np.array([result["model_rows"] for result in ran], dtype=float),
     )

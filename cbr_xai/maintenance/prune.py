@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cbr_xai.cases.case import trusted
 from cbr_xai.cases.vectors import index_entry
 from cbr_xai.cases.workspace import View
 from cbr_xai.problem.parameters import SAMPLING
@@ -67,9 +66,9 @@ def prune(view: View, keep: int | None) -> Pruned:
 
 def _case(view: View, record: Record) -> _Competence:
     ran = record["attribution"]["explainers"]
-    supports = {r["name"]: r["support"] for r in ran if trusted(r) and r["support"] is not None}
-    whole = any(result["robustness"] is not None for result in ran)
-    return _Competence(index_entry(view.problem, record), supports, whole)
+    kept = [result for result in ran if "excluded" not in result]
+    supports = {r["name"]: r["support"] for r in kept if r["support"] is not None}
+    return _Competence(index_entry(view.problem, record), supports, record["run"] == "full")
 
 
 def _competence(view: View, stored: dict[int, _Competence]) -> dict[int, set[int]]:

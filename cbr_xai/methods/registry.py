@@ -51,7 +51,14 @@ GENERATORS = {
 }
 OWN_SEARCH = ("reused", "search", "guided")  # these work on the pool, inside the cycle
 META = ("genetic-mcf", "nsga-mcf")  # these start from what the others found
-PACKAGED = ("shap",)  # slow to import, so left to the whole panel
+# Slow to import, so left to the whole panel. Each shares the test results of the one it repeats.
+PACKAGED = {"shap": "shapley"}
+FAMILIES = {  # methods that work in nearly the same way; any other is a family of its own
+    "shap": "shapley",
+    "pdp": "occlusion",
+    "grounded": "integrated-gradients",
+    "pixel-integrated-gradients": "integrated-gradients",
+}
 ON_REQUEST = ("dice-genetic", "dice-kdtree", "nice-plausibility", "keane-smyth")
 REGION_SEARCH = "regions"  # the one generator for images; it too works inside the cycle
 BUILT_IN = {*EXPLAINERS, *NETWORK_EXPLAINERS, *GENERATORS, *OWN_SEARCH, REGION_SEARCH}

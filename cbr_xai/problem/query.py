@@ -12,6 +12,7 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.errors import BudgetError
+from cbr_xai.problem.players import Players
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Cost, Instance, canonical
@@ -41,6 +42,7 @@ class Query:
         self.population = problem.population(self.x)
         self.cost: Cost = {"model_calls": 1, "model_rows": 1}
         self.budget = ROW_BUDGET
+        self.sample_scale = 1.0
         content = hashlib.sha256(canonical([problem.seed, instance]).encode()).digest()
         self._seed = int.from_bytes(content[:16])
 
@@ -92,6 +94,21 @@ class Query:
     def unlike(self, count: int) -> Indices:
         """The nearest rows that reach the goal."""
         return self.nearest(count, self.wanted)
+
+    @cached_property
+    def players(self) -> Players:
+        """What the explainers give values to: every field, until ``among`` narrows them."""
+        return Players.among(self.x, self.problem.rules.fields)
+
+    def among(self, players: Players, sample_scale: float) -> "Query":
+        """The same question for the explainers, with fewer players or smaller samples."""
+        narrowed = copy(self)
+        narrowed.players, narrowed.sample_scale = players, sample_scale
+        return narrowed
+
+    def size(self, usual: int, least: int) -> int:
+        """A sample's size: ``usual``, or less under a budget of model rows."""
+        return max(least, round(usual * self.sample_scale))
 
     def at(self, row: Vector, output: Vector) -> "Query":
         """The same question about a nearby row: same goal, same reference, same cost account."""

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from cbr_xai.cases.case import Case
-from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.ensemble import Reasons
 from cbr_xai.reasons.parameters import REASONS
-from cbr_xai.reasons.selection import NeighbourStats
+from cbr_xai.reasons.screening import screened
+from cbr_xai.reasons.selection import choose, complete_cases, wanted_explainers
+from cbr_xai.reasons.weights import weighted_panel
 from cbr_xai.records.codes import Widening
 
 
@@ -27,35 +26,36 @@ class Found:
 
 
 def find_reasons(query: Query, cases: Sequence[Case], full: bool) -> Task[Found]:
-    stats = NeighbourStats(registry.names(query, "explainers"), cases, len(query.x))
-    reasons, few = Reasons(query, stats), not stats.usable.any()
+    """The panel's consensus. The cases decide only how many explainers it takes to get there."""
+    panel = weighted_panel(query)
+    reasons = Reasons((yield from screened(query, panel.influence)), panel)
+    few = len(cases) < REASONS.fewest_cases
     if full or few:
-        yield from reasons.run_explainers(stats.names)
-        yield from reasons.test_robustness()
-        yield from _score(reasons)
-        return Found(reasons, True, () if full else ("few_cases",), "The whole panel ran.", few)
-    if query.settings.selection == "all":
-        yield from reasons.run_explainers(stats.names)
-        yield from reasons.test_new_plugins()
-        selection = "The settings asked for all of the explainers."
+        yield from reasons.run_explainers(panel.names)
+        found = Found(reasons, True, () if full else ("few_cases",), "The whole panel ran.", few)
+    elif query.settings.selection == "all":
+        yield from reasons.run_explainers(panel.names)
+        found = Found(reasons, False, (), "The settings asked for all of the explainers.", False)
     else:
-        names, expected = stats.choose(query, np.empty((0, len(query.x)), bool), np.empty(0))
-        yield from reasons.run_explainers(names)
-        selection = (
-            f"Chosen by {len(cases)} similar cases, among the explainers that were "
-            f"faithful there; expected support {expected:.2f}."
-        )
-    yield from _score(reasons)
-    best = max(ran.faithfulness for ran in reasons.runs.values())
-    if best <= 0 or reasons.faithfulness >= REASONS.least_faithfulness * best:
-        return Found(reasons, False, (), selection, False)
-    yield from reasons.run_explainers([n for n in stats.names if n not in registry.PACKAGED])
-    yield from reasons.test_new_plugins()
-    yield from _score(reasons)
-    selection += " Then more ran, since the answer was weak."
-    return Found(reasons, False, ("unfaithful",), selection, True)
+        found = yield from _guided(reasons, cases)
+    yield from reasons.measure_faithfulness()
+    return found
 
 
-def _score(reasons: Reasons) -> Task[None]:
-    yield from reasons.filter_by_faithfulness()
-    yield from reasons.score_consensus()
+def _guided(reasons: Reasons, cases: Sequence[Case]) -> Task[Found]:
+    query, panel = reasons.query, reasons.panel
+    names = wanted_explainers(panel)
+    known = complete_cases(names, cases)
+    few = len(known) < REASONS.fewest_cases
+    averaged = query.settings.aggregation in ("weighted", "mean")
+    words = "Every light explainer ran."
+    if names and averaged and not few and (subset := choose(query, panel, known)):
+        yield from reasons.run_explainers(subset.names)
+        words = f"{len(known)} similar cases chose {len(subset.names)} explainers"
+        if subset.settles(reasons):
+            return Found(
+                reasons, False, (), f"{words}, which settled the principal reasons.", False
+            )
+        words += ". The principal reasons were too close to call, so the others ran too."
+    yield from reasons.run_explainers(names)
+    return Found(reasons, False, (), words, few and len(reasons.failures) == 0)

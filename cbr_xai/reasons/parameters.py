@@ -1,32 +1,53 @@
-"""The constants behind how explainers are chosen, tested and joined."""
+"""The constants behind how explainers are tested, chosen and joined."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class ReasonParameters:
     """A change here changes answers, so it goes with a new ``records.METHOD``."""
 
-    deletion_rows: int = 16  # reference rows that faithfulness is measured on
-    aligned_cases: int = 10  # with fewer, a random explainer can align by chance
-    path_steps: int = 4  # points on the path, the row itself included
-    anchor_rows: int = 1_000  # like rows among which the path's end is sought
-    # Of the panel's median correlation between the row's values and the path's.
-    erratic: float = 0.5
-    # Of the best explainer's faithfulness on a row, to count in its consensus.
-    row_floor: float = 0.85
-    member_floor: float = 0.55  # of the best explainer's faithfulness, for each explainer chosen
-    subset_floor: float = 0.9  # and for their mean
-    per_thousand_rows: float = 0.03  # the support that an explainer must add to be worth its cost
-    adapted: float = 0.6  # how far a neighbour's values are adapted to the row
-    fewest_cases: int = 3  # that an explainer must have run on to be judged
-    largest_panel: int = 10  # explainers among which subsets are formed
-    low_agreement: float = 0.5  # for support, and for the explainers among themselves
+    # Screening.
+    most_players: int = 40  # in a wider row, the minor fields count as one
+    influence_pairs: tuple[int, int] = (8, 96)  # fewest and most swaps that show what is read
+    influence_rows: int = 4_000  # within those, as many as make so many rows
+    screen_rows: int = 24  # reference rows on which a row's unread fields are confirmed
+    screen_strata: int = 3  # values that each field of a wide row is tried at
+    noise: float = 1e-6  # a smaller relative change in an output is rounding
+
+    # The tests behind the weights.
+    test_rows: int = 12
+    test_images: int = 4
+    test_scale: float = 0.5  # of the usual sample sizes
+    deletion_rows: int = 12  # reference rows that faithfulness is measured on
+    anchor_rows: int = 1_000  # like rows among which a path's end is sought
+    stops: tuple[float, ...] = (0.1, 0.5)  # how far towards the anchor the path is explained
+    # An explainer's weight before its tests; 1 for any other. Shapley values alone add up and
+    # share out interactions evenly. `shap` estimates them again, less closely, and `pdp` and
+    # `grounded` compare with other rows than the baseline's.
+    priors: dict[str, float] = field(
+        default_factory=lambda: {"shapley": 5.0, "shap": 0.1, "pdp": 0.4, "grounded": 0.4}
+    )
+    # Weight fades in between these shares of the best explainer's faithfulness.
+    faithful: tuple[float, float] = (0.5, 0.95)
+    steadiest: float = 0.02  # added to 1 − robustness, whose inverse is a factor of the weight
+
+    # Selection.
+    fewest_cases: int = 3  # that every light explainer must have run on
+    largest_panel: int = 7  # explainers among which subsets are formed
+    principal: int = 4  # reasons that must be settled
+    errors: float = 1.5  # by which they must lead the rest
+    least_error: float = 0.5  # times the omitted weight and the spread of those that ran
+    as_cheap: float = 1.05  # subsets within this factor of the cheapest compete on support
+    sample_rows: int = 130  # for each field, that all the light explainers take at full size
+    budget_share: float = 0.5  # of a budget of model rows, for the reasons
+
+    # Labels.
     listed: int = 5  # the most reasons in a record
     negligible: float = 0.02  # of the strongest reason
-    # An explainer contests a reason if it gives it less than this part of its share.
+    # A family contests a reason if it gives it less than this part of its share.
     doubt: float = 0.25
-    least_faithfulness: float = 0.9  # of the best explainer that ran
+    low_support: float = 0.5
 
 
 REASONS = ReasonParameters()

@@ -4,18 +4,14 @@ import math
 
 import numpy as np
 
-from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.arrays import Mask, Vector
 from cbr_xai.metrics.agreement import sign_agreement_matrix
-from cbr_xai.metrics.support import support
+from cbr_xai.metrics.support import supporter
 from cbr_xai.problem.query import Query
-from cbr_xai.reasons.ensemble import ExplainerRun, Reasons
+from cbr_xai.reasons.ensemble import Reasons
+from cbr_xai.reasons.labels import listed, ties, verdicts
 from cbr_xai.reasons.parameters import REASONS
-from cbr_xai.records import (
-    Agreement,
-    Attribution,
-    ExplainerResult,
-    Reason,
-)
+from cbr_xai.records import Agreement, Attribution, ExplainerResult, Reason
 from cbr_xai.records.codes import EXCLUSIONS
 
 
@@ -24,48 +20,58 @@ def _decimals(query: Query) -> int:
     return 8 - math.floor(math.log10(query.problem.decision.spread))
 
 
-def _named(query: Query, values: Vector) -> dict[str, float]:
-    turned = (query.goal.sign * values).round(_decimals(query)) + 0.0
+def _named(query: Query, values: Vector, decimals: int) -> dict[str, float]:
+    turned = (query.goal.sign * values).round(decimals) + 0.0
     return dict(zip(query.schema.names, turned.tolist(), strict=True))
 
 
 def attribution_of(reasons: Reasons, changed: Mask) -> Attribution:
     """``changed`` holds the changes of the first option, if there is one."""
-    query, stats = reasons.query, reasons.stats
-    decimals, column = _decimals(query), query.goal.column
-    values = _named(query, reasons.values)
-    baseline = round(float(query.population.outputs[:, column].mean()), decimals)
-    absent = [(n, name) for n, name in enumerate(stats.names) if name not in reasons.runs]
+    query, panel, decimals = reasons.query, reasons.panel, _decimals(reasons.query)
+    values = _named(query, reasons.values, decimals)
+    baseline = round(query.goal.sign * reasons.baseline, decimals)
+    residual = query.goal.sign * (query.score - reasons.baseline - float(reasons.values.sum()))
+    absent = [name for name in panel.names if name not in reasons.runs]
     return {
         "values": values,
         "scale": query.problem.spec.scale,
         "direction": int(query.goal.sign),
         "reference": {"name": query.population.name, "rows": len(query.background)},
         "baseline": baseline,
-        "residual": round(float(query.output[column]) - baseline - sum(values.values()), decimals),
+        "residual": round(residual, decimals) + 0.0,
         "faithfulness": round(reasons.faithfulness, decimals),
-        "path_flips": reasons.path_flips,
-        "explainers": [_result(query, changed, *each) for each in reasons.runs.items()],
-        "skipped": [
-            {"name": name, "reason": reasons.failures.get(name) or stats.passed_over(place)}
-            for place, name in absent
-        ],
+        "path_flips": panel.path_flips,
+        "explainers": [_result(reasons, changed, *each) for each in enumerate(reasons.runs)],
+        "skipped": [{"name": name, "reason": _passed_over(reasons, name)} for name in absent],
     }
 
 
-def _result(query: Query, changed: Mask, name: str, ran: ExplainerRun) -> ExplainerResult:
-    estimate = ran.estimate
-    backed = support(estimate.values, changed, query.limits.free)
+def _passed_over(reasons: Reasons, name: str) -> str:
+    if name in reasons.failures:
+        return reasons.failures[name]
+    if name in reasons.panel.excluded:
+        return EXCLUSIONS[reasons.panel.excluded[name]]
+    if name not in reasons.panel.light:
+        return "its package is slow to load, so it runs with the whole panel only"
+    return "the principal reasons were settled without it"
+
+
+def _result(reasons: Reasons, changed: Mask, place: int, name: str) -> ExplainerResult:
+    query, ran = reasons.query, reasons.runs[name]
+    estimate, weight = ran.estimate, float(reasons.weights[place])
+    backed = supporter(estimate.values, query.limits.free)(changed)
+    largest = float(np.abs(estimate.values).max()) or 1.0
+    decimals = min(_decimals(query), 5 - math.floor(math.log10(largest)))
     result: ExplainerResult = {
         "name": name,
-        "weight": round(ran.weight, 6),
-        "values": _named(query, estimate.values),
-        "faithfulness": round(ran.faithfulness, _decimals(query)),
-        "support": next(iter(np.round(backed, 4).tolist()), None),
-        "robustness": ran.robustness and round(ran.robustness, 6),
+        "weight": round(weight, 6),
+        "values": _named(query, estimate.values, decimals),
+        "faithfulness": round(reasons.faithfulness_of[place], decimals),
+        "support": next(iter(backed.round(4).tolist()), None),
+        "robustness": reasons.panel.robustness[name],
         "model_rows": ran.model_rows,
     }
-    if ran.excluded and not ran.weight:
+    if ran.excluded and not weight:
         result["excluded"], result["left_out"] = ran.excluded, EXCLUSIONS[ran.excluded]
     if estimate.fit is not None:
         result["fit"] = round(estimate.fit, 4)
@@ -75,43 +81,44 @@ def _result(query: Query, changed: Mask, name: str, ran: ExplainerRun) -> Explai
 
 
 def reasons_of(ensemble: Reasons) -> list[Reason]:
-    query, joined, values = ensemble.query, ensemble.values, _stacked(ensemble)
-    order = np.argsort(-joined, kind="stable")[: REASONS.listed]
-    order = order[joined[order] > max(REASONS.negligible * joined.max(), 10.0 ** -_decimals(query))]
-    sizes = np.abs(values).sum(axis=1, keepdims=True)
-    doubts = values[:, order] * np.abs(joined).sum() <= REASONS.doubt * joined[order] * sizes
-    named, reasons = _named(query, joined), list[Reason]()
-    for position, doubted in zip(order.tolist(), doubts.T.tolist(), strict=True):
-        feature = query.schema.names[position]
-        by = [name for name, does in zip(ensemble.runs, doubted, strict=True) if does]
-        reasons.append(
-            {
-                "feature": feature,
-                "contribution": named[feature],
-                "status": "contested" if by else "agreed",
-                "contested_by": by,
-            }
-        )
+    query, decimals = ensemble.query, _decimals(ensemble.query)
+    rules, names, errors = query.problem.rules, query.schema.names, ensemble.errors
+    columns, reasons = listed(ensemble, 10.0**-decimals), list[Reason]()
+    labels = zip(
+        columns.tolist(), verdicts(ensemble, columns), ties(ensemble, columns), strict=True
+    )
+    for column, (status, contested_by), tied in labels:
+        field = int(rules.fields[column])
+        reason: Reason = {
+            "feature": rules.field_names[field],
+            "contribution": float((query.goal.sign * ensemble.values[column]).round(decimals)),
+            "status": status,
+            "contested_by": contested_by,
+            "error": float(f"{errors[column]:.2g}"),
+        }
+        if tied:
+            reason["tied_with"] = [rules.field_names[rules.fields[other]] for other in tied]
+        if len(members := np.flatnonzero(rules.fields == field)) > 1:
+            reason["columns"] = [names[member] for member in members]
+            reason["value"] = rules.level(field, query.x)
+        if rules.protected[members].any():
+            reason["protected"] = True
+        reasons.append(reason)
     return reasons
 
 
 def agreement_of(reasons: Reasons, backed: float | None) -> Agreement:
-    names, values = list(reasons.runs), _stacked(reasons)
-    count = len(names)
-    matrix = sign_agreement_matrix(
-        values, min(REASONS.listed, math.ceil(values.shape[1] / 4))
-    ).round(4)
+    """It is low if the strongest reason is contested, or the advice is about other features."""
+    names, count = list(reasons.runs), len(reasons.runs)
+    top = min(REASONS.listed, math.ceil(len(reasons.query.players) / 4))
+    matrix = sign_agreement_matrix(reasons.shares, top).round(4)
     among = float(matrix.sum() - matrix.trace()) / (count * (count - 1)) if count > 1 else None
     rows = (dict(zip(names, row, strict=True)) for row in matrix.tolist())
+    strongest = verdicts(reasons, listed(reasons, 0.0)[:1])
     return {
         "support": backed,
         "explainers": among and round(among, 4),
-        "low": any(
-            value is not None and value < REASONS.low_agreement for value in (backed, among)
-        ),
+        "low": any(status == "contested" for status, _ in strongest)
+        or (backed is not None and backed < REASONS.low_support),
         "matrix": dict(zip(names, rows, strict=True)),
     }
-
-
-def _stacked(reasons: Reasons) -> Matrix:
-    return np.array([ran.estimate.values for ran in reasons.runs.values()])

@@ -1,108 +1,111 @@
-"""Selection by retrieval: the neighbours say which explainers are worth running."""
+"""Selection by retrieval: the neighbours show which few explainers reach the panel's answer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.cases.case import FAITHFULNESS, ROBUSTNESS, ROWS, TRUSTED, Case
-from cbr_xai.methods.registry import PACKAGED
+from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.cases.case import Case
 from cbr_xai.problem.query import Query
+from cbr_xai.reasons.ensemble import Reasons
 from cbr_xai.reasons.parameters import REASONS
-from cbr_xai.records.codes import EXCLUSIONS
+from cbr_xai.reasons.weights import WeightedPanel
 
 
-class NeighbourStats:
-    """How each explainer fared on the neighbours, counting only those where it ran."""
+@dataclass(frozen=True)
+class Subset:
+    """A few explainers, and how far their consensus strayed from the panel's on the cases."""
 
-    def __init__(self, names: tuple[str, ...], cases: Sequence[Case], width: int) -> None:
-        self.names, self.cases = names, cases
-        tables = [case.table(names) for case in cases]
-        self.values = np.array([values for values, _ in tables]).reshape(-1, len(names), width)
-        results = np.array([results for _, results in tables]).reshape(-1, len(names), 4)
-        measured = ~np.isnan(results)
-        results = np.where(measured, results, 0.0)
-        self.ran: Mask = measured[:, :, FAITHFULNESS]
-        means = results.sum(axis=0) / np.maximum(measured.sum(axis=0), 1)
-        self.robustness: Vector = np.where(
-            measured[:, :, ROBUSTNESS].any(axis=0), means[:, ROBUSTNESS], 1.0
-        )
-        self.rows: Vector = means[:, ROWS]
-        self._scores = results[:, :, FAITHFULNESS]
-        best, own = self._scores.max(axis=1, initial=0.0) @ self.ran, self._scores.sum(axis=0)
-        self.faithfulness: Vector = np.divide(own, best, out=np.ones(len(names)), where=best > 0)
-        self.known: Mask = self.ran.sum(axis=0) >= REASONS.fewest_cases
-        self.distrusted: Mask = self.known & (
-            (means[:, TRUSTED] < 0.5) | (self.faithfulness < REASONS.member_floor)
-        )
-        self.distrusted &= (self.known & ~self.distrusted).any()  # someone has to explain
-        self.usable: Mask = self.known & ~self.distrusted
-        light = self.usable & [name not in PACKAGED for name in names]
-        self.usable = light if light.any() else self.usable
+    names: list[str]
+    omitted: float  # the weight of the other explainers
+    errors: Vector  # by column, the root mean square, as a share of the whole attribution
+    relative: float  # the same for the cases' principal reasons, as a part of their size
 
-    def choose(
-        self, query: Query, top_candidates: Mask, cost_gaps: Vector
-    ) -> tuple[list[str], float]:
-        """The two or three explainers likeliest to support the advice, and the support expected.
+    def settles(self, reasons: Reasons) -> bool:
+        """Whether the other explainers could hardly change this row's principal reasons.
 
-        ``top_candidates`` are the changes of the best candidates so far, and ``cost_gaps`` how
-        much more each costs than the best. Only the neighbours' stored values are scored against
-        them; the explainers that then run never see a counterfactual.
+        The error is never taken as less than the explainers' differences on this row suggest, so
+        cases that understate it do no harm.
         """
-        usable = np.flatnonzero(self.usable)
-        usable = np.sort(
-            usable[np.argsort(-self.faithfulness[usable], kind="stable")[: REASONS.largest_panel]]
-        )
-        subsets = _subsets(len(usable))
-        faithful = subsets @ self.faithfulness[usable]
-        subsets = subsets[faithful >= min(REASONS.subset_floor, faithful.max())]
-        complete = (~self.ran[:, usable] @ subsets.T) == 0  # case, subset
-        weights = complete / (np.arange(len(self.cases)) + 4.0)[:, None] + 1e-12
-        gains = np.maximum(self._foreseen(query, usable, subsets, weights), 0.0) * query.limits.free
-        if not len(top_candidates):
-            top_candidates = np.array([case.changed for case in self.cases]) & query.limits.free
-            cost_gaps = np.zeros(len(top_candidates))
-        most = np.sort(gains)[:, :, ::-1].cumsum(axis=2) + 1e-12
-        support = (
-            gains @ top_candidates.T / most[:, :, top_candidates.sum(axis=1) - 1] - cost_gaps
-        ).max(axis=2)
-        expected = (weights * support).sum(axis=0) / weights.sum(axis=0)
-        worth = expected - REASONS.per_thousand_rows * (subsets > 0) @ self.rows[usable] / 1000
-        best = (worth * complete.any(axis=0)).round(9).argmax()
-        return [self.names[n] for n in usable[subsets[best] > 0]], float(expected[best])
+        if reasons.failures or not reasons.weights.all():
+            return False
+        shares = reasons.consensus
+        known = np.sqrt((self.errors**2 + (self.relative * shares) ** 2) / 2)
+        errors = np.maximum(known, REASONS.least_error * self.omitted * reasons.spread)
+        return bool(_settled(shares, errors * reasons.shares.any(axis=0)))
 
-    def _foreseen(self, query: Query, usable: Indices, subsets: Matrix, weights: Matrix) -> Matrix:
-        """Each subset's consensus on each case, adapted to the row: shape (case, subset, feature).
 
-        A feature's attribution depends most on its own value, so each moves towards the mean of
-        the cases that are like the row in that feature.
-        """
-        scores = self._scores[:, None, usable]
-        best = np.where(subsets > 0, scores, -np.inf).max(axis=2, keepdims=True)
-        shares = subsets * ((scores >= REASONS.row_floor * best) | (best <= 0))
-        joined = (shares / shares.sum(axis=2, keepdims=True)) @ self.values[:, usable]
-        schema, deviation = query.schema, query.problem.deviation
-        units = np.where(schema.categorical, 1.5, schema.span / np.where(deviation, deviation, 1))
-        gaps = schema.gaps(query.x, np.array([case.x for case in self.cases])) * units
-        likeness = weights[:, :, None] * (np.exp(-2 * gaps) + 1e-9)[:, None]
-        adapted: Matrix = (likeness * joined).sum(axis=0) / likeness.sum(axis=0)
-        return REASONS.adapted * adapted + (1 - REASONS.adapted) * joined
+def wanted_explainers(panel: WeightedPanel) -> tuple[str, ...]:
+    """The light explainers that have a say in the consensus."""
+    return tuple(name for name in panel.light if panel.weights[panel.names.index(name)] > 0)
 
-    def passed_over(self, place: int) -> str:
-        """Why an explainer was not chosen."""
-        if not self.known[place]:
-            return "it ran on too few of the similar cases to judge"
-        if self.distrusted[place]:
-            return EXCLUSIONS["distrusted"]
-        if not self.usable[place]:
-            return "its package is slow to load, so it runs with the whole panel only"
-        return "others promised more support for their cost, above the faithfulness floor"
+
+def complete_cases(names: tuple[str, ...], cases: Sequence[Case]) -> list[Case]:
+    """The cases on which all these explainers ran."""
+    return [case for case in cases if case.table(names) is not None]
+
+
+def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset | None:
+    """The subset that is expected to take fewest model rows; None if that is all the explainers.
+
+    Among subsets that are about as cheap, it is the one that best supported the cases' advice.
+    """
+    names = wanted_explainers(panel)
+    places = list(map(panel.names.index, names))
+    weights = panel.weights[places] / panel.weights[places].sum()
+    subsets = _subsets(tuple(weights.tolist()), tuple(panel.families[places].tolist()))
+    if not len(subsets):
+        return None
+    tables = [table for case in cases if (table := case.table(names))]
+    shares, rows = np.array([own for own, _ in tables]), np.mean([own for _, own in tables], axis=0)
+    whole, kept = weights @ shares, subsets @ weights
+    joined = (subsets * weights / kept[:, None]) @ shares  # case, subset, column
+    squares = (joined - whole[:, None]) ** 2
+    errors = np.sqrt(squares.mean(axis=0))
+    leading = whole >= np.sort(whole)[:, -min(REASONS.principal, whole.shape[1]), None]
+    sizes = (whole[leading] ** 2).sum() + 1e-12
+    relative = np.sqrt(np.einsum("csd,cd->s", squares, leading) / sizes)
+    unsettled = 1 - _settled(joined, errors * (joined != 0)).sum(axis=0) / (len(cases) + 1)
+    cost = subsets @ rows + unsettled * (~subsets @ rows)
+    cheap = cost <= REASONS.as_cheap * cost.min()
+    best = np.where(cheap, _support(query, cases, joined), -1).round(9).argmax()
+    chosen = [name for name, member in zip(names, subsets[best], strict=True) if member]
+    return Subset(chosen, float(1 - kept[best]), errors[best], float(relative[best]))
+
+
+def _settled(shares: Matrix, errors: Matrix) -> Mask:
+    """Along the last axis: whether the principal reasons lead the rest by more than the errors."""
+    count = min(REASONS.principal, shares.shape[-1])
+    principal = (shares >= np.sort(shares)[..., -count, None]) & (shares > 0)
+    margin = REASONS.errors * errors / np.sqrt(2)
+    lowest = np.where(principal, shares - margin, np.inf).min(axis=-1)
+    highest = np.where(principal, 0.0, shares + margin).max(axis=-1, initial=0.0)
+    settled: Mask = np.where(principal.sum(axis=-1) < count, highest <= 0, True) & (
+        lowest > highest
+    )
+    return settled
+
+
+def _support(query: Query, cases: Sequence[Case], joined: Matrix) -> Vector:
+    """Each subset's mean support for the cases' own first options."""
+    changed = np.array([case.changed for case in cases])
+    gains = np.maximum(joined, 0.0) * query.limits.free
+    most = np.sort(gains)[:, :, ::-1].cumsum(axis=2)[np.arange(len(cases)), :, changed.sum(1) - 1]
+    support: Vector = (np.einsum("csd,cd->cs", gains, changed) / (most + 1e-12)).mean(axis=0)
+    return support
 
 
 @cache
-def _subsets(count: int) -> Matrix:
-    """Every pair and triple, as equal shares; a lone explainer is its own subset."""
-    subsets = [subset for size in (min(2, count), 3) for subset in combinations(range(count), size)]
-    return np.array([np.isin(np.arange(count), subset) / len(subset) for subset in subsets])
+def _subsets(weights: tuple[float, ...], families: tuple[int, ...]) -> Mask:
+    """The heaviest explainer with one to three others, of two families at least, but never all."""
+    first, *others = np.argsort(np.negative(weights), kind="stable")[: REASONS.largest_panel]
+    subsets = [
+        np.isin(np.arange(len(weights)), (first, *some))
+        for size in range(1, min(4, len(weights) - 1))
+        for some in combinations(others, size)
+        if any(families[n] != families[first] for n in some)
+    ]
+    return np.array(subsets, dtype=bool).reshape(-1, len(weights))

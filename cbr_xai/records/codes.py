@@ -16,14 +16,22 @@ WIDENINGS: dict[Widening, str] = {
 }
 
 Exclusion: TypeAlias = Literal[
-    "distrusted", "uniform", "unfaithful", "unrelated", "fails_nearby", "constant", "erratic"
+    "uniform",
+    "unfaithful",
+    "unrelated",
+    "fails_nearby",
+    "constant",
+    "untested",
+    "distrusted",
+    "erratic",  # these two are in records of 0.1.0 only
 ]
 EXCLUSIONS: dict[Exclusion, str] = {
     "distrusted": "it was below the faithfulness floor, or erratic, on similar cases",
     "uniform": "it gave every feature the same value",
-    "unfaithful": "it was below the faithfulness floor on this row",
+    "unfaithful": "it was much less faithful than the best explainer",
     "unrelated": "its values do not follow the model from row to row",
-    "fails_nearby": "it failed on rows near this one",
+    "fails_nearby": "it failed on the way from one real row to another",
     "constant": "its values ignore the row",
-    "erratic": "its values were erratic on rows near this one",
+    "untested": "it failed on all the rows that explainers are tested on",
+    "erratic": "its values were erratic between rows that are alike",
 }

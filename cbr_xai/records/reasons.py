@@ -1,9 +1,12 @@
 """The parts of a record that say why: the attribution, the reasons and their agreement."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypeAlias, TypedDict
 
 from cbr_xai.records.codes import Exclusion
 from cbr_xai.records.values import Value
+
+# Unchecked means that only one family of methods had any weight.
+Status: TypeAlias = Literal["agreed", "contested", "unchecked"]
 
 
 class Skipped(TypedDict):
@@ -19,7 +22,7 @@ class ExplainerResult(TypedDict):
     values: dict[str, float]
     faithfulness: float
     support: float | None
-    robustness: float | None  # measured only when the whole panel runs
+    robustness: float | None  # on the problem's test rows; None if no path could be formed
     model_rows: int
     excluded: NotRequired[Exclusion]  # why its weight is 0
     left_out: NotRequired[str]  # the same in words
@@ -44,7 +47,7 @@ class Attribution(TypedDict):
     baseline: float
     residual: float
     faithfulness: float
-    path_flips: float | None  # share of the robustness path's rows with another outcome
+    path_flips: float | None  # share of the robustness paths' rows with another outcome
     explainers: list[ExplainerResult]
     skipped: list[Skipped]
 
@@ -54,8 +57,10 @@ class Reason(TypedDict):
 
     feature: str
     contribution: float
-    status: Literal["agreed", "contested"]
+    status: Status
     contested_by: list[str]
+    error: NotRequired[float]  # the standard error of ``contribution``
+    tied_with: NotRequired[list[str]]  # features whose values cannot be told from this one's
     columns: NotRequired[list[str]]  # if ``feature`` is a one-hot group: its columns,
     value: NotRequired[Value]  # and the row's level
     protected: NotRequired[bool]
@@ -66,3 +71,19 @@ class Agreement(TypedDict):
     explainers: float | None  # mean of the matrix off its diagonal; None with one explainer
     low: bool
     matrix: dict[str, dict[str, float]]  # share of top features two explainers name, same sign
+
+
+class Calibrated(TypedDict):
+    """How one explainer fared on a problem's test rows."""
+
+    faithfulness: float
+    robustness: float | None
+    excluded: NotRequired[Exclusion]
+
+
+class Calibration(TypedDict):
+    """What the explainers' weights come from. It is stored with the problem."""
+
+    influence: list[float]  # by column: how far the outputs move when its field is replaced
+    explainers: dict[str, Calibrated]
+    path_flips: float | None
