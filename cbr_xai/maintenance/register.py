@@ -15,6 +15,7 @@ from cbr_xai.models.labelling import named_wrapper
 from cbr_xai.models.loading import load_named
 from cbr_xai.problem.define import Choices, describe, sample_references
 from cbr_xai.problem.problem import Problem
+from cbr_xai.reasons.calibration import calibrate
 from cbr_xai.records import Json
 from cbr_xai.tables.schema import Schema
 from cbr_xai.tables.training import read_training
@@ -39,7 +40,12 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
         categorical=choices.categorical,
     )
     references, wrapper = sample_references(training, model, choices)
-    return Problem(0, describe(references, wrapper, choices), references, model, plugins)
+    spec = describe(references, wrapper, choices)
+    return _calibrated(Problem(0, spec, references, model, plugins))
+
+
+def _calibrated(problem: Problem) -> Problem:
+    return problem.calibrated(calibrate(problem))
 
 
 def _image_problem(
@@ -50,7 +56,7 @@ def _image_problem(
     panel = with_stored_plugins(image_panel(model, plugins), choices.panel)
     choices = replace(choices, panel=panel)
     check_names(choices.settings, choices.panel, plugins)
-    return new_image_problem(model, data, choices, plugins, old)
+    return _calibrated(new_image_problem(model, data, choices, plugins, old))
 
 
 def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, Any]) -> Problem:
@@ -97,7 +103,7 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
     fresh = describe(references, wrapper, choices)
     if same_model and not {"reference", "threshold"} & changes.keys():
         fresh = replace(fresh, populations=spec.populations)
-    return Problem(0, fresh, references, model, old.plugins)
+    return _calibrated(Problem(0, fresh, references, model, old.plugins))
 
 
 def _schema_for(model: Any, old: Problem, calling: Json | None) -> Schema:

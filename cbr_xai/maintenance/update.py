@@ -14,7 +14,7 @@ from cbr_xai.models.tasks import Task, attempt, gather, run
 from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
-from cbr_xai.reasons.ensemble import deletion_scores
+from cbr_xai.reasons.deletion import deletion_scores
 from cbr_xai.records import Json, Record
 from cbr_xai.store.entries import IndexEntry
 
@@ -76,7 +76,7 @@ def _recheck(problem: Problem, record: Record) -> Task[IndexEntry | str]:
     if not query.goal.reached(outputs[1:]).all():
         return "its advice no longer works"
     values = query.goal.sign * np.array([attribution["values"][name] for name in schema.names])
-    (faithfulness,) = yield from deletion_scores(query, [values], {})
+    (faithfulness,) = yield from deletion_scores(query, [values])
     if (
         faithfulness
         < attribution["faithfulness"]

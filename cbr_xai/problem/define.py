@@ -19,6 +19,7 @@ from cbr_xai.problem.decision import Decision
 from cbr_xai.problem.embedding import describe_embedding
 from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.problem.population import describe_population
+from cbr_xai.problem.sample import content_order
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Json, ReferenceRow, Value
 from cbr_xai.records.spec import Panel, Spec
@@ -50,12 +51,13 @@ class Choices:
 def sample_references(
     training: Training, model: Any, choices: Choices
 ) -> tuple[list[ReferenceRow], ModelWrapper]:
-    """A random sample of the table, plus the rows that keep its ranges, categories and outcomes."""
+    """A fair sample of the table, plus the rows that keep its ranges, categories and outcomes."""
     frame = training.frame
     size = int(np.clip(SAMPLING.sample_cells // frame.shape[1], *SAMPLING.sample_rows))
-    order = np.random.default_rng(choices.seed).permutation(len(frame))
-    sampled, notable = order[:size], _notable(frame, training.columns)
-    screened = np.union1d(order[: size * SAMPLING.screened], notable)
+    order = content_order(frame, training.columns)
+    ranks = _notable(frame.iloc[order], training.columns)
+    sampled, notable = order[:size], order[ranks]
+    screened = order[np.union1d(np.arange(len(order))[: size * SAMPLING.screened], ranks)]
     rows = instances(frame.iloc[screened], training.columns)
     schema = Schema(training.columns, rows)
     targets = training.labels

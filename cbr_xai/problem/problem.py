@@ -2,8 +2,9 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from cbr_xai.problem.embedding import Embedding
 from cbr_xai.problem.population import Population
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Instance, Prediction, Record, ReferenceRow
+from cbr_xai.records.reasons import Calibration
 from cbr_xai.records.spec import Spec, StoredPopulation
 from cbr_xai.tables.rows import Row, read_rows
 from cbr_xai.tables.schema import Schema
@@ -81,6 +83,11 @@ class Problem:
         if model is not self.model:
             self.model, self._state = model, []
             self.__dict__.pop("wrapper", None)
+
+    def calibrated(self, calibration: Calibration) -> Self:
+        """Add the explainers' test results to the spec, before it is stored."""
+        self.spec = replace(self.spec, calibration=calibration)
+        return self
 
     def _schema(self, rows: Sequence[Instance]) -> Schema:
         return Schema(self.spec.columns, rows)

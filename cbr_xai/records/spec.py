@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, NotRequired, Self, TypedDict
 
 from cbr_xai.records import TaskType
+from cbr_xai.records.reasons import Calibration
 from cbr_xai.records.values import Json, Value
 
 
@@ -46,6 +47,7 @@ class Spec:
     images: Json | None = None  # the form and regions of the images, if it is about images
     calling: Json | None = None  # how the model must be called, as far as the user has said
     fingerprint: str | None = None  # tells the model from others, by its file and its outputs
+    calibration: Calibration | None = None  # how the explainers fared on this model
 
     @property
     def task(self) -> TaskType:

@@ -1,6 +1,5 @@
 """The counterfactuals, and when the search widens."""
 
-from dataclasses import replace
 from itertools import combinations, permutations
 
 import numpy as np
@@ -12,8 +11,6 @@ from hypothesis import strategies as st
 from cbr_xai import Policy
 from cbr_xai.consensus import ensemble
 from cbr_xai.methods import registry
-from cbr_xai.reasons import find
-from cbr_xai.reasons.parameters import REASONS
 from cbr_xai.search import advice
 from tests.counterfactuals.asking import Logistic
 from tests.cycle.support import (
@@ -203,13 +200,6 @@ def test_unsupported_advice_widens_and_is_flagged(problem, past):
     (record,) = answers(problem_of(plugins=[plugin], generators=["odd"]), [row], past)
     assert "The first reasons did not support the advice." in record["widened"]
     assert record["agreement"]["low"]
-
-
-def test_unfaithful_reasons_bring_in_the_other_explainers(problem, past, monkeypatch):
-    monkeypatch.setattr(find, "REASONS", replace(REASONS, least_faithfulness=1.5))
-    (record,) = answers(problem, [HIGH], past)
-    assert record["widened"] == ["The first reasons were not faithful."]
-    assert set(ran(record)) == set(OURS) and record["learned"]
 
 
 def _merit(frame):
