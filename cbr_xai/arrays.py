@@ -11,7 +11,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 
 
-def row_keys(rows: Matrix | Mask) -> NDArray[np.void]:
+def row_keys(rows: Matrix | Mask | Indices) -> NDArray[np.void]:
     """Each row's bytes as one value, for finding equal rows quickly."""
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
 

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from cbr_xai.cases.workspace import View
 from cbr_xai.cycle.chunk import Chunk, Outcome
 from cbr_xai.cycle.run import run_cycle
+from cbr_xai.models.wrapper import FastPathError
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import Origin, Question, digest
 from cbr_xai.store.entries import StaleError
@@ -25,18 +26,24 @@ def answer(
     """Each row with its stored record or its error, in order.
 
     After an erasure, the rows that are not stored yet are answered again, from a renewed view.
+    They are also answered again if a fast path proves wrong, without it.
     """
-    source, waiting = iter(rows), deque[Chunk]()
+    source, waiting = iter(rows), deque[Row]()
     while True:
         try:
             chunks = _chunks(view, source, waiting, question, origin)
             with closing(run_cycle(view, chunks, workers)) as retained:
-                for records in retained:
-                    yield from waiting.popleft().outcomes(records)
+                for outcomes in retained:
+                    for _ in outcomes:
+                        waiting.popleft()
+                    yield from outcomes
             return
-        except StaleError:
-            source = chain([row for chunk in waiting for row in chunk.rows], source)
+        except (StaleError, FastPathError) as error:
+            source = chain(waiting.copy(), source)
             waiting.clear()
+            if isinstance(error, FastPathError):
+                view.problem.drop_fast_path()
+                continue
             before = view.problem
             view.renew()
             if origin == "populate":
@@ -51,13 +58,13 @@ def _without_erased(rows: Iterator[Row], before: Problem, after: Problem) -> Ite
 
 
 def _chunks(
-    view: View, source: Iterator[Row], waiting: deque[Chunk], question: Question, origin: Origin
+    view: View, source: Iterator[Row], waiting: deque[Row], question: Question, origin: Origin
 ) -> Iterator[Chunk]:
-    """``waiting`` holds the chunks that are read and not yet stored."""
+    """``waiting`` holds the rows that are read and not yet stored."""
     size = min(
         _FULL_CHUNK if question["full"] else _CHUNK,
         max(1, _CHUNK_CELLS // len(view.problem.schema) ** 2),
     )
     while rows := list(islice(source, size)):
-        waiting.append(chunk := Chunk(view, rows, question, origin, early=bool(waiting)))
-        yield chunk
+        waiting.extend(rows)
+        yield Chunk(view, rows, question, origin, early=len(waiting) > len(rows))

@@ -6,6 +6,7 @@ from typing import Any
 
 from cbr_xai.cases.case import Case, case_from
 from cbr_xai.cases.feedback import Feedback
+from cbr_xai.durability.retraining import Retraining
 from cbr_xai.errors import ModelError
 from cbr_xai.models.loading import load_stored
 from cbr_xai.problem.problem import Problem
@@ -26,11 +27,34 @@ class View:
     problem: Problem
     feedback: Feedback
     cases: dict[int, Case] = field(default_factory=dict)  # those retrieved lately
+    read: dict[str, Retraining | None] = field(default_factory=dict)  # kept with the cases
     trust_index: bool = True  # whether index files may be used
 
     @property
     def state(self) -> int:
         return self.snapshot.state
+
+    @property
+    def retraining(self) -> Retraining | None:
+        """What had been learnt about retraining this problem's model, if anything."""
+
+        def latest() -> Retraining | None:
+            events = self.store.events("retraining", state=self.state)
+            own = [event.payload for event in events if event.payload["problem"] == self.problem.id]
+            return Retraining.from_json(own[-1]) if own else None
+
+        if "retraining" not in self.read:
+            self.read["retraining"] = latest()
+        return self.read["retraining"]
+
+    def learn(self, retraining: Retraining) -> None:
+        """Store what was found out about retraining, and move on to the state that holds it."""
+        self.store.log("retraining", retraining.to_json())
+        now = self.store.snapshot()
+        if (now.problem, now.erasures) != (self.snapshot.problem, self.snapshot.erasures):
+            return self.renew()
+        self.snapshot, self.cases, self.read = now, {}, {}
+        self.feedback = Workspace(self.store).feedback(now.state)
 
     def load(self, ids: set[int]) -> dict[int, Case]:
         """Those of these cases that were not erased, and perhaps others."""
@@ -47,8 +71,10 @@ class View:
         fresh = Workspace(self.store, self.problem.model, self.problem.plugins).view()
         if fresh.problem.id != self.problem.id:
             raise UpdatedError
+        if self.problem.fast_path_dropped:
+            fresh.problem.drop_fast_path()
         self.snapshot, self.problem = fresh.snapshot, fresh.problem
-        self.feedback, self.cases = fresh.feedback, fresh.cases
+        self.feedback, self.cases, self.read = fresh.feedback, fresh.cases, fresh.read
 
 
 class Workspace:
@@ -82,7 +108,7 @@ class Workspace:
                 self.model = None
             last = None
         if last and last.snapshot.feedback == now.feedback:
-            view = View(self.store, now, problem, last.feedback, last.cases)
+            view = View(self.store, now, problem, last.feedback, last.cases, last.read)
         else:
             view = View(self.store, now, problem, self.feedback(now.state))
         if with_model:

@@ -6,7 +6,7 @@ from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.counterfactuals.evolution import check_size, evolve, seeded_population
 from cbr_xai.counterfactuals.genes import Genes
 from cbr_xai.counterfactuals.parameters import GENERATION
-from cbr_xai.counterfactuals.shortlist import effort, nothing
+from cbr_xai.counterfactuals.shortlist import distance, nothing
 from cbr_xai.metrics.counterfactuals import disagreement, sparsity
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
@@ -38,7 +38,7 @@ def criteria(query: Query, bases: Matrix, rows: Matrix) -> Matrix:
     apart = np.zeros(len(rows))
     if len(bases):
         apart = disagreement(rows, bases, x, schema.span, schema.categorical).mean(axis=1)
-    return np.column_stack([effort(query, rows) / len(x), sparsity(rows, x), apart])
+    return np.column_stack([distance(query, rows) / len(x), sparsity(rows, x), apart])
 
 
 def fitness(query: Query, bases: Matrix, rows: Matrix, margins: Vector) -> Vector:

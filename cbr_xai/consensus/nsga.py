@@ -1,10 +1,11 @@
-"""NSGA-II on pymoo: the front of proximity, sparsity, disagreement and plausibility."""
+"""NSGA-II on pymoo: the front of proximity, sparsity, disagreement, plausibility and durability."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from cbr_xai.arrays import Matrix
+from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.consensus.ensemble import DECIMALS, mean_ranks
 from cbr_xai.consensus.genetic import criteria
 from cbr_xai.counterfactuals.evolution import check_size, seeded_population
@@ -15,13 +16,22 @@ from cbr_xai.metrics.counterfactuals import remoteness
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
 
-_OBJECTIVES = 4
+_OBJECTIVES = 5
 
 
 def nsga_mcf(
-    query: Query, bases: Matrix, *, population: int = 32, generations: int = 12
+    query: Query,
+    bases: Matrix,
+    allowed: Callable[[Matrix], Matrix] | None = None,
+    margin: Callable[[Matrix], Vector] | None = None,
+    *,
+    population: int = 32,
+    generations: int = 12,
 ) -> Task[Matrix]:
-    """The valid rows that no other row seen beats on every objective, best mean rank first."""
+    """The valid rows that no other row seen beats on every objective, best mean rank first.
+
+    ``allowed`` may round the rows. ``margin`` stands for durability, which rises with it.
+    """
     check_size(population, generations)
     genes, rng = Genes(query), query.rng("nsga_mcf")
     if not len(genes):
@@ -34,11 +44,12 @@ def nsga_mcf(
         coded = children.get("X")
         if generation:
             coded = np.where(rng.random(coded.shape) < GENERATION.front_undo, genes.home, coded)
-        rows = genes.decode(coded)
-        margins = query.goal.margin((yield rows))
+        rows = allowed(genes.decode(coded)) if allowed else genes.decode(coded)
+        margins = (margin or query.goal.margin)((yield rows))
         valid = margins > 0
         values = np.zeros((len(rows), _OBJECTIVES))  # invalid rows compare by shortfall alone
-        values[valid] = objectives(query, bases, unlike, rows[valid])
+        values[valid, :-1] = objectives(query, bases, unlike, rows[valid])
+        values[valid, -1] = -margins[valid] if margin else 0.0
         shortfalls = np.where(valid, 0.0, 1e-9 - margins)
         children.set(X=genes.encode(rows), F=values, G=shortfalls[:, None])
         search.tell(infills=children)

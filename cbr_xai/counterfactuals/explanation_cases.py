@@ -6,7 +6,7 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix
 from cbr_xai.counterfactuals.parameters import GENERATION
-from cbr_xai.counterfactuals.shortlist import effort, nothing, shortlist, thinned
+from cbr_xai.counterfactuals.shortlist import distance, nothing, shortlist, thinned
 from cbr_xai.errors import InputError
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
@@ -35,7 +35,7 @@ def smyth_keane(query: Query, k: int = 15, differences: int = 2) -> Task[Matrix]
     """The closest valid adaptation of each of the ``k`` nearest explanation cases."""
     cases = yield from adapted_cases(query, k, differences)
     found = [case.counterfactuals for case in cases if len(case.counterfactuals)]
-    closest = [rows[[effort(query, rows).argmin()]] for rows in found]
+    closest = [rows[[distance(query, rows).argmin()]] for rows in found]
     return shortlist(query, np.concatenate([nothing(query), *closest]), k)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.counterfactuals.parameters import GENERATION
-from cbr_xai.counterfactuals.shortlist import effort, nothing, thinned
+from cbr_xai.counterfactuals.shortlist import distance, nothing, thinned
 from cbr_xai.counterfactuals.unlike import tested_neighbours
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.problem import Problem
@@ -27,7 +27,7 @@ def nice_proximity(query: Query) -> Task[Matrix]:
     """Copy the value that gains most for its distance."""
 
     def reward(gains: Vector, current: Vector, trials: Matrix) -> Vector:
-        added = effort(query, trials) - effort(query, current)
+        added = distance(query, trials) - distance(query, current)
         return gains / (np.maximum(added, 0) + 1e-11)
 
     return nice(query, reward)

@@ -1,4 +1,4 @@
-"""What the generators share: the effort of a change, and how results are put in order."""
+"""What the generators share: the size of a change, and how results are put in order."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ def nothing(query: Query) -> Matrix:
     return np.empty((0, len(query.x)))
 
 
-def effort(query: Query, rows: Matrix) -> Vector:
+def distance(query: Query, rows: Matrix) -> Vector:
     """The distance from ``x``, with each feature weighted by its cost in the policy."""
     return query.limits.weighted(query.schema.gaps(query.x, rows))
 
@@ -22,7 +22,7 @@ def distinct(rows: Matrix) -> Indices:
     return firsts(np.where(np.isnan(rows), np.inf, rows + 0.0))
 
 
-def firsts(rows: Matrix | Mask) -> Indices:
+def firsts(rows: Matrix | Mask | Indices) -> Indices:
     """The same, for rows that are equal only if their bytes are."""
     keys = row_keys(rows[::-1])
     places = dict(zip(keys.tolist(), range(len(rows) - 1, -1, -1), strict=True))
@@ -30,9 +30,9 @@ def firsts(rows: Matrix | Mask) -> Indices:
 
 
 def shortlist(query: Query, rows: Matrix, count: int = GENERATION.results) -> Matrix:
-    """The different rows of least effort, best first."""
+    """The different rows of least distance, best first."""
     rows = rows[distinct(rows)]
-    return rows[np.argsort(effort(query, rows), kind="stable")[:count]]
+    return rows[np.argsort(distance(query, rows), kind="stable")[:count]]
 
 
 def thinned(total: int, count: int) -> Indices:

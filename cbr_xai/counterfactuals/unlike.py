@@ -4,7 +4,7 @@ import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix
 from cbr_xai.counterfactuals.parameters import GENERATION
-from cbr_xai.counterfactuals.shortlist import distinct, effort, nothing
+from cbr_xai.counterfactuals.shortlist import distance, distinct, nothing
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.query import Query
 from cbr_xai.tables.distance import differs
@@ -23,7 +23,7 @@ def projected_neighbours(query: Query, count: int) -> Matrix:
 
 
 def tested_neighbours(query: Query) -> Task[tuple[Matrix, Mask]]:
-    """Projected neighbours and which are valid: those by effort, then the nearest misses."""
+    """Projected neighbours and which are valid: those by distance, then the nearest misses."""
     for count in GENERATION.unlike_rows:
         rows = projected_neighbours(query, count)
         found = len(rows)
@@ -37,5 +37,5 @@ def tested_neighbours(query: Query) -> Task[tuple[Matrix, Mask]]:
         margins = query.goal.margin(outputs)
         if found < count or (margins > 0).any():
             break
-    order = np.lexsort([effort(query, rows), np.maximum(-margins, 0), margins <= 0])
+    order = np.lexsort([distance(query, rows), np.maximum(-margins, 0), margins <= 0])
     return rows[order], margins[order] > 0

@@ -8,6 +8,7 @@ import numpy as np
 
 from cbr_xai.arrays import Vector
 from cbr_xai.cases.case import Case
+from cbr_xai.durability.retraining import Retraining
 from cbr_xai.errors import ModelError
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
@@ -30,6 +31,7 @@ class Job:
     output: Vector = field(default_factory=lambda: np.empty(0))
     cases: Sequence[Case] = ()  # most similar first
     distances: Sequence[float] = ()
+    retraining: Retraining | None = None  # what was learnt of it, with these cases' evidence
 
 
 def predicted(problem: Problem, jobs: Sequence[Job]) -> list[Job | ModelError]:
@@ -51,7 +53,5 @@ class Draft:
     found: Found
     advice: Advice
     full: bool  # whether the whole panel ran
-    far: bool  # whether the row is unlike every case
     should_retain: bool  # whether it shows something that the cases did not
     widened_by: tuple[Widening, ...]
-    pick: int | None  # EnsembleMCF's choice in the pool

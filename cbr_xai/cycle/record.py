@@ -1,20 +1,21 @@
 """From a revised draft to its record."""
 
-from cbr_xai.arrays import Vector
+from cbr_xai.arrays import Indices, Vector
 from cbr_xai.cycle.job import Draft
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.record import agreement_of, attribution_of, reasons_of
 from cbr_xai.records import METHOD, Record
 from cbr_xai.records.codes import WIDENINGS
-from cbr_xai.search.record import changes_of, option_of, options_of, search_of
+from cbr_xai.search.record import changes_of, front_of, options_of, search_of
+from cbr_xai.tables.distance import differs
 
 
 def record_of(
-    draft: Draft, obstacle: str | None, semifactual: tuple[Vector, Vector] | None
+    draft: Draft, places: Indices, obstacle: str | None, semifactual: tuple[Vector, Vector] | None
 ) -> Record:
     """The record, but for what the retain phase fills in."""
     query, job, advice, reasons = draft.query, draft.job, draft.advice, draft.found.reasons
-    options = options_of(advice)
+    options = options_of(advice.pool, places)
     return {
         "id": 0,
         "subject": None,
@@ -30,13 +31,13 @@ def record_of(
         "adverse": query.problem.adverse(query.output),
         "goal": query.goal.words,
         "goal_range": query.goal.range,
-        "attribution": attribution_of(reasons, advice.pool.changed[advice.options[:1]]),
+        "attribution": attribution_of(reasons, differs(query.x, advice.pool.rows[places[:1]])),
         "reasons": reasons_of(reasons),
         "counterfactuals": options,
         "no_counterfactual_reason": obstacle,
         "semifactual": semifactual and changes_of(query, *semifactual, "mdn"),
-        "front": [option_of(advice.pool, place) for place in advice.front],
-        "search": search_of(advice, draft.pick, draft.found.selection),
+        "front": front_of(advice),
+        "search": search_of(advice, places, draft.found.selection),
         "agreement": agreement_of(reasons, options[0]["support"] if options else None),
         "neighbours": [
             {"id": case.id, "distance": distance}

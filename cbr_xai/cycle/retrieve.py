@@ -12,8 +12,9 @@ from cbr_xai.cycle.job import Job
 
 def retrieve(view: View, jobs: Sequence[Job]) -> list[Job]:
     """The jobs with their cases, nearest first. They must share their settings and origin."""
+    learnt = view.retraining
     if not jobs or jobs[0].origin == "populate":  # populated cases do not depend on each other
-        return list(jobs)
+        return [replace(job, retraining=learnt and learnt.law_only()) for job in jobs]
     problem, store = view.problem, view.store
     count = problem.settings.changed(jobs[0].question["settings"]).neighbours
     rows = problem.schema.encode([job.instance for job in jobs])
@@ -29,5 +30,5 @@ def retrieve(view: View, jobs: Sequence[Job]) -> list[Job]:
         if cases := [known[number] for number in found[n] if number in known]:
             distances = problem.schema.distance(rows[n], np.array([case.x for case in cases]))
             job = replace(job, cases=cases, distances=distances.round(6).tolist())
-        retrieved.append(job)
+        retrieved.append(replace(job, retraining=learnt and learnt.near(found[n])))
     return retrieved

@@ -6,13 +6,14 @@ import numpy as np
 
 from cbr_xai.cycle.job import Draft, Job
 from cbr_xai.errors import ModelError
-from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task, gather, metered, run_each
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.find import find_reasons
 from cbr_xai.records.codes import Widening
 from cbr_xai.search.advice import Advice
+from cbr_xai.search.opening import open_search
+from cbr_xai.search.parameters import SEARCH
 
 
 def reuse(problem: Problem, jobs: Sequence[Job]) -> list[Draft | ModelError]:
@@ -31,16 +32,15 @@ def _query(problem: Problem, job: Job) -> Query:
 
 def _draft(query: Query, job: Job) -> Task[Draft]:
     rejected = [np.isin(query.schema.names, n) for n in job.question.get("rejected", []) if n]
-    advice, full = Advice(query, job.cases, rejected), job.question["full"]
-    found, _ = yield from gather([find_reasons(query, job.cases, full), advice.open()])
+    opening = open_search(query, job.cases, job.retraining, rejected)
+    found, opened = yield from gather(
+        [find_reasons(query, job.cases, job.question["full"]), opening]
+    )
     causes: tuple[Widening, ...] = ("rejected",) if "rejected" in job.question else ()
-    full, values = full or bool(causes) or found.full, found.reasons.values
-    advice.pool.set_attribution(values)
-    yield from gather([advice.combine(each=12 if full else 3), advice.guide(values)])
-    named = advice.names if full else query.settings.generators or ("discern",)[len(advice.pool) :]
-    yield from advice.generate([name for name in named if name not in registry.META], values)
-    yield from advice.generate(named, values)
+    full = job.question["full"] or bool(causes) or found.full
     far = bool(job.cases) and min(job.distances) > query.problem.spec.far
-    pick = next(iter(advice.bases().tolist()), None)
-    causes += found.widened_by
-    return Draft(job, query, found, advice, full, far, far or found.should_retain, causes, pick)
+    causes += found.widened_by + (("far",) if far and not full else ())
+    advice = Advice(opened, found.reasons.values)
+    yield from advice.combine(SEARCH.deep_each if full or far else SEARCH.quick_each)
+    yield from advice.generate(advice.names if full else query.settings.generators)
+    return Draft(job, query, found, advice, full, far or found.should_retain, causes)

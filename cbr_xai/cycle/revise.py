@@ -1,11 +1,10 @@
-"""Revise: polish the advice, test the answer, and widen the search where it is weak."""
+"""Revise: polish and test the advice, search further where it is weak, and ask the real model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from cbr_xai.counterfactuals.semifactual import semifactuals
+from cbr_xai.cycle.confirm import confirmed
 from cbr_xai.cycle.job import Draft
 from cbr_xai.cycle.record import record_of
 from cbr_xai.errors import ModelError
@@ -15,6 +14,7 @@ from cbr_xai.records import Record
 from cbr_xai.records.codes import Widening
 from cbr_xai.search.diagnosis import diagnose
 from cbr_xai.search.parameters import SEARCH
+from cbr_xai.search.stability import tested_options
 from cbr_xai.tables.distance import differs
 
 _WIDER = ("nice", "discern")
@@ -25,44 +25,39 @@ def revise(problem: Problem, drafts: Sequence[Draft | ModelError]) -> list[Recor
     """Records with tested options, or with the reason why there are none."""
     tasks = [metered(_revised(d), d.query.cost) for d in drafts if isinstance(d, Draft)]
     records = iter(run_each(tasks, problem.wrapper))
-    return [next(records) if isinstance(draft, Draft) else draft for draft in drafts]
+    return confirmed(problem, [next(records) if isinstance(d, Draft) else d for d in drafts])
 
 
 def _revised(draft: Draft) -> Task[Record]:
-    advice = draft.advice
-    search = advice.deepen() if draft.full else advice.refine(pick=draft.pick)
-    tasks = [semifactuals(draft.query), search]
-    even_ifs, *_ = yield from gather(tasks)
-    if not draft.full:
-        draft = yield from _widened(draft)
-    obstacle = None if len(advice.options) else (yield from diagnose(advice))
+    advice, query = draft.advice, draft.query
+    even_ifs, draft = yield from gather([semifactuals(query), _searched(draft)])
+    pool = advice.pool
+    options = yield from tested_options(pool)
+    obstacle = None if len(options) else (yield from diagnose(advice))
     # "Even if" about a feature that works alone at another value would read as a contradiction.
-    changed = advice.pool.changed
+    changed = differs(query.x, pool.rows) & query.limits.free
     enough = changed[changed.sum(axis=1) == 1].any(axis=0)
-    idle = (even for even in even_ifs if not differs(draft.query.x, even[0])[enough].any())
-    return record_of(draft, obstacle, next(idle, None) if advice.needed else None)
+    idle = (even for even in even_ifs if not differs(query.x, even[0])[enough].any())
+    return record_of(draft, options, obstacle, next(idle, None) if advice.names else None)
 
 
-def _widened(draft: Draft) -> Task[Draft]:
-    reasons, advice, pool = draft.found.reasons, draft.advice, draft.advice.pool
-    first = advice.options[:1]
-    weaknesses: dict[Widening, bool] = {
-        "far": draft.far,
-        "no_advice": bool(advice.names) and not len(first),
-        "unstable": bool((pool.stability[first] < SEARCH.least_stability).any()),
-        "unsupported": bool((pool.support(pool.changed[first]) < SEARCH.least_support).any()),
-    }
-    draft = replace(
-        draft, widened_by=(*draft.widened_by, *(why for why, holds in weaknesses.items() if holds))
-    )
-    if not draft.widened_by:
+def _searched(draft: Draft) -> Task[Draft]:
+    advice = draft.advice
+    if draft.full:
+        yield from advice.rank_generators()
+        yield from advice.climb()
+        yield from advice.polish(SEARCH.deep_rounds)
         return draft
-    values = reasons.values
-    yield from gather([advice.generate(_WIDER, values), advice.guide(values, each=6)])
-    if not len(pool):
-        yield from advice.generate(_LAST_RESORT, values)
-    yield from advice.deepen() if draft.far or not len(first) else advice.refine(rounds=2)
-    scores = pool.objectives()
-    gain = scores[first].min(initial=np.inf) - scores[advice.options[:1]].min(initial=1e300)
-    improved = bool(len(advice.options) and gain > SEARCH.worth_keeping)
-    return replace(draft, should_retain=draft.should_retain or improved)
+    yield from advice.polish(SEARCH.quick_rounds)
+    if advice.durable or not advice.names:
+        return draft
+    before = advice.pool.values().min(initial=float("inf"))
+    cause: Widening = "fragile" if len(advice.pool) else "no_advice"
+    yield from advice.climb()
+    for generators in (_WIDER, _LAST_RESORT):
+        if not len(advice.pool):
+            yield from advice.generate(generators)
+    yield from advice.polish(SEARCH.deep_rounds)
+    improved = advice.pool.values().min(initial=float("inf")) < before - SEARCH.worth_keeping
+    causes = (*draft.widened_by, cause)
+    return replace(draft, widened_by=causes, should_retain=draft.should_retain or bool(improved))

@@ -63,8 +63,8 @@ class ImageProblem(Problem):
         super().__init__(number, spec, references, model, plugins)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        kind, arguments = super().__reduce__()
-        return kind, (*arguments, self.gallery)
+        kind, arguments, state = super().__reduce__()
+        return kind, (*arguments, self.gallery), state
 
     def _schema(self, rows: Sequence[Instance]) -> Schema:
         return ImageSchema(self.gallery, rows)

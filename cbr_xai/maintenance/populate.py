@@ -12,6 +12,7 @@ from cbr_xai.cases.workspace import View
 from cbr_xai.cycle.chunk import question_key
 from cbr_xai.cycle.job import Job, predicted
 from cbr_xai.errors import RowError
+from cbr_xai.maintenance.retraining import Study
 from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.records import Question, digest
 from cbr_xai.tables.rows import Row
@@ -41,13 +42,21 @@ def populate(
     missing = [row for row in chosen if not _present(view, row, members)]
     result.present = done = len(chosen) - len(missing)
     progress(done, len(chosen))
+    study = None if view.problem.images else Study(view.problem)
+    if study and view.retraining is None:
+        view.learn(study.law())
     for _, outcome in answer(view, missing, _FULL, workers, "populate"):
         if isinstance(outcome, RowError):
             result.errors.append(str(outcome))
         else:
             result.added += 1
         progress(done := done + 1, len(chosen))
-    result.cases = len(view.store.members(view.problem.id))
+    cases, known = view.store.members(view.problem.id), view.retraining
+    if study and known and (result.added or not known.cases):
+        learnt = study.with_cases(known, view.store, cases)
+        if learnt.to_json() != known.to_json():
+            view.learn(learnt)
+    result.cases = len(cases)
     return result
 
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cbr_xai.cases.vectors import index_entries
 from cbr_xai.cases.workspace import View
 from cbr_xai.errors import CbrXaiError
+from cbr_xai.maintenance.retraining import carried_over
 from cbr_xai.memory.advice import check_advice
 from cbr_xai.models.tasks import Task, attempt, gather, run
 from cbr_xai.problem.parameters import SAMPLING
@@ -51,7 +52,10 @@ def update(view: View, new: Problem, changed: Sequence[str]) -> Updated:
     result = Updated(view.problem.id + 1, list(changed), len(kept), dict(dropped), advice)
     event = {key: value for key, value in vars(result).items() if key != "advice"}
     event["broken_advice"] = [each["id"] for each in advice["broken"]]  # erasure cannot reach it
+    learnt = carried_over(view, new, list(kept), not {"model", "calling"} & set(changed))
     store.succeed(view.snapshot, new.spec.to_json(), new.references, event, kept, new.blobs())
+    if learnt:
+        store.log("retraining", replace(learnt, problem=result.problem).to_json())
     return result
 
 

@@ -16,6 +16,10 @@ CELLS_PER_CALL = 1_000_000
 _KEPT_BITS = 40  # of 52; the rest vary with the batch that a row happens to be in
 
 
+class FastPathError(Exception):
+    """The fast path disagreed with the model. Whoever began the work drops it and starts again."""
+
+
 def once_each(predict: Callable[[Matrix], Matrix], rows: Matrix) -> Matrix:
     """The outputs for all rows, asking ``predict`` about each distinct row once."""
     _, first, inverse = np.unique(row_keys(rows), return_index=True, return_inverse=True)

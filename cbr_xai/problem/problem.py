@@ -14,7 +14,7 @@ from cbr_xai.models.adapt import adapt
 from cbr_xai.models.fast.attach import attach_fast_path
 from cbr_xai.models.state import fitted_state
 from cbr_xai.models.tasks import ask_each, run
-from cbr_xai.models.wrapper import ModelWrapper
+from cbr_xai.models.wrapper import FastPathError, ModelWrapper
 from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
 from cbr_xai.problem.conditions import meets
@@ -70,13 +70,15 @@ class Problem:
         self.policy = Policy.from_dict(spec.policy)
         self.settings = Settings().changed(spec.settings)
         self.seed: int = spec.seed
+        self.fast_path_dropped = False
         self._kept: dict[Any, Any] = {}
         self._state: list[Any] = []
         self._tolerance = _NOISE * np.abs(self.outputs).max(initial=0.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets what the problem was built from, and none of its caches."""
-        return type(self), (self.id, self.spec, self.references, self.model, self.plugins)
+        built_from = self.id, self.spec, self.references, self.model, self.plugins
+        return type(self), built_from, {"fast_path_dropped": self.fast_path_dropped}
 
     def use(self, model: Any) -> None:
         """Ask this model from now on. It must prove to be the registered one when it is asked."""
@@ -88,6 +90,11 @@ class Problem:
         """Add the explainers' test results to the spec, before it is stored."""
         self.spec = replace(self.spec, calibration=calibration)
         return self
+
+    def drop_fast_path(self) -> None:
+        """From now on ask the model itself, and forget all that was computed the other way."""
+        self.fast_path_dropped, self._kept = True, {}
+        self.__dict__.pop("wrapper", None)
 
     def _schema(self, rows: Sequence[Instance]) -> Schema:
         return Schema(self.spec.columns, rows)
@@ -115,7 +122,8 @@ class Problem:
         sample = self.schema.decode(self.rows[:8])
         predictor = adapt(self.model, sample, labels=self.spec.labels, calling=self.spec.calling)
         wrapper = ModelWrapper(predictor, self.schema)
-        attach_fast_path(wrapper)
+        if not self.fast_path_dropped:
+            attach_fast_path(wrapper)
         return wrapper
 
     @cached_property
@@ -182,7 +190,13 @@ class Problem:
         probes = np.arange(0, len(self.rows), max(1, len(self.rows) // count))
         outputs = self.wrapper(np.concatenate([self.rows[probes], rows]))
         if np.abs(outputs[: len(probes)] - self.outputs[probes]).max() > self._tolerance:
-            raise ChangedModelError(_CHANGED.format("the stored reference rows"))
+            if not self.wrapper.fast_path:
+                raise ChangedModelError(_CHANGED.format("the stored reference rows"))
+            own = self.wrapper.direct(self.rows[probes])
+            if np.abs(own - self.outputs[probes]).max() > self._tolerance:
+                raise ChangedModelError(_CHANGED.format("the stored reference rows"))
+            self.drop_fast_path()
+            return self.outputs_for(rows)
         self._state = state
         return outputs[len(probes) :]
 
@@ -214,8 +228,18 @@ class Problem:
             return error
         return ModelError(f"{' and '.join(suspects[:3])}, unlike any reference row, and {error}")
 
+    def gives(self, claimed: Sequence[Prediction], outputs: Matrix) -> bool:
+        """Whether outputs are those of the predictions: the same outcomes, and the same scores."""
+        labels, scores = self.decision.labels, np.array([each["score"] for each in claimed])
+        own = self.decision.outcomes(outputs) if labels else np.zeros(len(outputs), dtype=np.intp)
+        if labels and any(labels[n] != c["outcome"] for n, c in zip(own, claimed, strict=True)):
+            return False
+        errors = np.abs(outputs[np.arange(len(own)), own] - scores)
+        return bool((errors <= self._tolerance + _NOISE * np.abs(scores)).all())
+
     def confirm(self, recorded: Prediction, output: Vector) -> None:
         """Before an answer is given again: the model must still say the same of its row."""
-        column = self.decision.index(recorded["outcome"]) if self.decision.labels else 0
-        if abs(output[column] - recorded["score"]) > self._tolerance + _NOISE * abs(output[column]):
+        if not self.gives([recorded], output[None]):
+            if self.wrapper.fast_path:
+                raise FastPathError
             raise ChangedModelError(_CHANGED.format("a row that was explained before"))

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.records import Json
 
-_RANGES = {"options": (1, 3), "neighbours": (1, 200), "diversity": (0.0, 1.0)}
+_RANGES = {"options": (1, 3), "neighbours": (1, 200), "diversity": (0.0, 1.0), "refits": (0, 30)}
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Settings:
     options: int = 3
     diversity: float = 0.5
     neighbours: int = 16
+    refits: int = 6
     selection: Literal["retrieval", "all"] = "retrieval"
     aggregation: Literal["weighted", "mean", "median", "max"] = "weighted"
     weighting: Literal["robustness", "alignment"] = "robustness"

@@ -88,6 +88,7 @@ class Record(TypedDict):
     cost: Cost
     method: int  # the ``METHOD`` that computed it
     version: NotRequired[str]  # of cbr-xai, which computed it; set when it is retained
+    fast_path_dropped: NotRequired[bool]  # the fast path had disagreed with the model
     redacted: NotRequired[bool]  # a part was removed because it held an erased person's value
 
 

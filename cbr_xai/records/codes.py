@@ -3,13 +3,14 @@
 from typing import Literal, TypeAlias
 
 Widening: TypeAlias = Literal[
-    "rejected", "few_cases", "far", "no_advice", "unstable", "unsupported", "unfaithful"
+    "rejected", "few_cases", "far", "no_advice", "fragile", "unstable", "unsupported", "unfaithful"
 ]
 WIDENINGS: dict[Widening, str] = {
     "rejected": "An earlier answer for this row was rejected.",
     "few_cases": "There are too few similar cases to learn from.",
     "far": "The row is unlike any case.",
     "no_advice": "The quick search found no advice.",
+    "fragile": "The quick search found no durable advice.",
     "unstable": "The first advice was unstable.",
     "unsupported": "The first reasons did not support the advice.",
     "unfaithful": "The first reasons were not faithful.",

@@ -1,163 +1,159 @@
-"""The advice: let generators fill the pool, and let MCF choose what is worth polishing."""
+"""One row's search for advice: generators fill the pool, and polishing improves its leaders."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Vector
-from cbr_xai.cases.case import Case
+from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.consensus.ensemble import ensemble_mcf
-from cbr_xai.counterfactuals.shortlist import distinct
 from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task, attempt, gather
-from cbr_xai.problem.query import Query
-from cbr_xai.search.combine import combine
+from cbr_xai.policy.privacy import privacy_rounded
+from cbr_xai.search.combine import combine, ranked
+from cbr_xai.search.objective import Objective
+from cbr_xai.search.opening import Opening
 from cbr_xai.search.parameters import SEARCH
-from cbr_xai.search.polish import partial_rows, polish
+from cbr_xai.search.polish import variants
 from cbr_xai.search.pool import Pool
-from cbr_xai.search.regions import fewest_regions
-from cbr_xai.search.reused import reused
-from cbr_xai.search.stability import stable_options
-from cbr_xai.search.sweep import Moves, sweep
+from cbr_xai.search.sweep import Moves, sweep, useful_moves
 
 
 class Advice:
-    """One row's search. A row that has the wanted outcome, or may change nothing, needs none."""
+    """``attribution`` is the consensus, positive where it holds the row away from its goal."""
 
-    def __init__(self, query: Query, cases: Sequence[Case], rejected: Sequence[Mask] = ()) -> None:
-        self.query, self.cases = query, cases
-        self.pool = Pool(query, rejected)
-        self.needed = not query.goal.reached(query.output[None])[0]
-        self.names = (
-            registry.names(query, "generators") if self.needed and query.limits.free.any() else ()
-        )
-        self.ran: dict[str, str | None] = {}  # generator -> why it failed
-        self.moves: Moves | None = None
-        self.polished: dict[int, bool] = {}  # candidate -> whether its last polish was a fine one
-        self.front: list[int] = []  # NSGA-II's candidates, before any is polished
-        self.options: Indices = np.empty(0, dtype=np.intp)
+    def __init__(self, opening: Opening, attribution: Vector) -> None:
+        self.query, self.names, self._opening = opening.query, opening.generators, opening
+        self._attribution, self._allowed = attribution, opening.rounding.allowed
+        self.pool = Pool(self._objective(opening.bases), opening.rejected)
+        self.ran: dict[str, str | None] = dict.fromkeys(opening.offers)  # name -> why it failed
+        self.discarded: Counter[str] = Counter()  # rule -> generators' rows that broke it
+        self.front: Matrix = self.pool.rows  # NSGA-II's trade-offs
+        self.consensus: str | None = None  # the generator that EnsembleMCF ranks first
+        self._polished: dict[float, bool] = {}  # by identity: whether the last polish was fine
+        if offers := opening.offers:
+            methods = [name for name, (rows, _) in offers.items() for _ in range(len(rows))]
+            rows, outputs = map(np.concatenate, zip(*offers.values(), strict=True))
+            self.pool.add(rows, outputs, methods)
+        swept, self._moves = opening.swept, None
+        if swept:
+            self._moves = useful_moves(swept, opening.effort, opening.forecast)
+        self._spare: tuple[Indices, Vector] = np.empty(0, dtype=np.intp), np.empty(0)
+        if self._moves:
+            order = ranked(self.pool.objective, self._moves)[0][: 3 * SEARCH.swaps]
+            self._spare = self._moves.features[order], self._moves.values[order]
 
-    def open(self) -> Task[Any]:
-        """The first round: single changes, and the neighbours' counterfactuals."""
-        return gather([self._take() if self.query.problem.images else self._sweep(), self._reuse()])
+    def _objective(self, bases: Matrix) -> Objective:
+        opening = self._opening
+        return Objective(self.query, opening.effort, opening.forecast, self._attribution, bases)
 
-    def _take(self) -> Task[None]:
-        if (name := registry.REGION_SEARCH) in self.names:
-            self.ran[name], past = None, [case.changed for case in self.cases]
-            rows = yield from fewest_regions(self.query, past, self.pool.rejected)
-            yield from self.pool.offer(rows, name)
+    @property
+    def durable(self) -> bool:
+        return bool((self.pool.scores.durability >= SEARCH.durable).any())
 
-    def _sweep(self) -> Task[None]:
-        if name := next((name for name in ("search", "guided") if name in self.names), None):
-            self.ran[name] = None
-            self.moves = yield from sweep(self.pool, name)
-
-    def _reuse(self) -> Task[None]:
-        cases = [case for case in self.cases if len(case.options)]
-        if "reused" in self.names and cases:
-            self.ran["reused"] = None
-            sizes = [len(case.options) for case in cases]
-            befores = np.repeat([case.x for case in cases], sizes, axis=0)
-            afters = np.concatenate([case.options for case in cases])
-            turns = np.repeat([case.sign * self.query.goal.sign for case in cases], sizes)
-            rows = self.query.limits.project(reused(self.query, befores, afters, turns))
-            yield from self.pool.offer(rows[distinct(rows)], "reused")
-
-    def combine(self, each: int = 3) -> Task[None]:
-        if self.moves and "search" in self.names:
-            yield from self.pool.offer(combine(self.pool, self.moves, each=each), "search")
-
-    def guide(self, attribution: Vector, each: int = 2) -> Task[None]:
-        """Candidates that change only the features which the reasons name."""
-        if self.moves and "guided" in self.names:
+    def combine(self, each: int, moves: Moves | None = None) -> Task[None]:
+        """Combine single moves. Those that change only the top reasons are the guided ones."""
+        if not (moves := moves or self._moves):
+            return
+        gains, free = self.pool.objective.gains, self.query.limits.free
+        top = (gains > 0) & (gains >= np.sort(gains * free)[-SEARCH.guiding :][0])
+        rows = combine(self.pool, moves, free if "search" in self.names else top, each)
+        methods: str | list[str] = "search"
+        if "guided" in self.names:
             self.ran["guided"] = None
-            gains = attribution * self.query.limits.free
-            among = (gains > 0) & (gains >= np.sort(gains)[-SEARCH.guiding :][0])
-            yield from self.pool.offer(combine(self.pool, self.moves, among, each), "guided")
+            others = (rows[:, ~top] != self.query.x[~top]) & ~np.isnan(rows[:, ~top])
+            methods = np.where(others.any(axis=1), "search", "guided").tolist()
+        yield from self.pool.offer(
+            self._allowed(rows), methods if "search" in self.names else "guided"
+        )
 
-    def explore(self, starts: Iterable[tuple[Vector, Vector]]) -> Task[Any]:
-        """Sweep and combine from other rows than the query's, where features interact otherwise."""
-        return gather([self._explore(start) for start in starts if "search" in self.names])
+    def generate(self, wanted: Iterable[str]) -> Task[None]:
+        """Run those of the wanted generators that are on the panel and have not run yet.
 
-    def _explore(self, start: tuple[Vector, Vector]) -> Task[None]:
-        moves = yield from sweep(self.pool, "search", start)
-        yield from self.pool.offer(combine(self.pool, moves, each=2), "search")
-
-    def generate(self, wanted: Iterable[str], attribution: Vector) -> Task[Any]:
-        """Run those of the wanted generators that are on the panel and have not run yet."""
+        Their best offers join the bases. The meta-generators, which need those, come last.
+        """
         skip = (*registry.OWN_SEARCH, *self.ran)
         new = [name for name in self.names if name in wanted and name not in skip]
-        return gather([self._generate(name, attribution) for name in new])
+        for turn in (False, True):
+            if names := [name for name in new if (name in registry.META) == turn]:
+                yield from gather([self._generate(name) for name in names])
+                bases = np.concatenate([self._opening.bases, self.pool.rows[self._best_offers()]])
+                self.pool = self.pool.rescored(self._objective(bases))
 
-    def _generate(self, name: str, attribution: Vector) -> Task[None]:
-        outcome = yield from attempt(self._admit, name, attribution)
+    def _generate(self, name: str) -> Task[None]:
+        outcome = yield from attempt(self._admit, name)
         self.ran[name] = registry.failure(outcome) if isinstance(outcome, Exception) else None
 
-    def _admit(self, name: str, attribution: Vector) -> Task[None]:
-        query, pool = self.query, self.pool
-        extra = [pool.rows[self.bases()]] if name in registry.META else []
-        extra += [attribution] if name == "discern" else []
+    def _admit(self, name: str) -> Task[None]:
+        query, objective = self.query, self.pool.objective
+        extra: list[Any] = [objective.bases] if name in registry.META else []
+        extra += [self._attribution] if name == "discern" else []
+        extra += [self._allowed, objective.forecast.margin] if name == "nsga-mcf" else []
         answer = yield from attempt(registry.method(query.problem, "generate", name), query, *extra)
         if isinstance(answer, Exception):
             raise answer
-        yield from pool.admit(registry.as_rows(query, answer), name)
+        rows = registry.as_rows(query, answer)
+        for rule, broken in query.limits.broken(rows).items():
+            self.discarded[rule] += int(broken.sum())
         if name == "nsga-mcf":
-            self.front = [n for n, method in enumerate(pool.methods) if method == name]
-
-    def bases(self) -> Indices:
-        """Each generator's best offer, ranked by EnsembleMCF."""
-        pool, schema = self.pool, self.query.schema
-        order = np.argsort(pool.objectives(), kind="stable")[::-1].tolist()
-        best = {pool.methods[candidate]: candidate for candidate in order}
-        places = np.array(list(best.values()), dtype=np.intp)
-        if len(places) < 2:
-            return places
-        rows = pool.rows[places]
-        return places[ensemble_mcf(self.query.x, rows, schema.span, schema.categorical, list(best))]
-
-    def refine(
-        self,
-        rounds: int = SEARCH.quick_rounds,
-        rows: int = SEARCH.quick_rows,
-        pick: int | None = None,
-    ) -> Task[None]:
-        """Polish the leading options and MCF's pick, then keep the options that prove stable."""
-        pool = self.pool
-        if not len(pool):
-            return
-        for number in range(rounds):
-            seeds = pool.options(pool.objectives(), 3).tolist()
-            seeds += [pick] if number == 0 and pick is not None and pick not in seeds else []
-            # A seed that survived a coarse round gets a fine one; one that survived that is done.
-            last = number == rounds - 1
-            grains = {s: last or s in self.polished for s in seeds if not self.polished.get(s)}
-            if not grains:
-                break
-            self.polished |= grains
-            yield from polish(
-                pool, grains, self.moves, [rows // 3 if s != seeds[0] else rows for s in grains]
+            self.front = rows[: SEARCH.front]
+            yield from self.pool.offer(rows, name)
+        elif len(rows):
+            # Rounding may undo a row that only just works, so it is also tried a little further.
+            further = np.where(
+                np.isnan(objective.effort.positions), rows, 1.2 * rows - 0.2 * query.x
             )
-        self.options = yield from stable_options(pool)
+            outputs = yield from self.pool.offer(
+                self._allowed(np.concatenate([rows, further])), name
+            )
+            if not len(self.pool) and len(outputs):  # a goal too narrow for any round value
+                exact = privacy_rounded(query.schema, query.x, rows, query.schema.held)
+                yield from self.pool.offer(query.limits.project(exact), name)
 
-    def deepen(self) -> Task[None]:
-        """Climb until something works; then search afresh from parts of the best candidates."""
-        pool = self.pool
-        for _ in range(SEARCH.climbs):
-            start = pool.closest
-            if len(pool) or start[0] is self.query.x:
-                break
-            yield from self.explore([start])
-            if pool.closest is start:
-                break
-        if not len(pool):
-            return
-        for seeds in (self.bases, lambda: pool.options(pool.objectives(), 3)):
-            coarse = dict.fromkeys(seeds().tolist(), False)
-            yield from polish(pool, coarse, self.moves, [SEARCH.deep_rows // 2] * len(coarse))
-        parts = partial_rows(pool, pool.options(pool.objectives(), 2))
-        if len(parts):
-            outputs = yield parts
-            short = ~self.query.goal.reached(outputs)
-            yield from self.explore(zip(parts[short], outputs[short], strict=True))
-        yield from self.refine(SEARCH.deep_rounds, SEARCH.deep_rows)
+    def _best_offers(self) -> Indices:
+        order = np.argsort(self.pool.values(), kind="stable")[::-1].tolist()
+        return np.array(list({self.pool.methods[n]: n for n in order}.values()), dtype=np.intp)
+
+    def polish(self, rounds: int) -> Task[None]:
+        """A leader that survives a coarse round gets a fine one; one that survives that is done."""
+        for number in range(rounds if len(self.pool) else 0):
+            pool, count = self.pool, max(SEARCH.seeds, self.query.settings.options)
+            seeds = pool.leaders(pool.values(), count)
+            if not number:  # the best that would be other options, too
+                seeds = np.union1d(seeds[:2], pool.options(pool.values(), count))
+            seeds = seeds[[not self._polished.get(i) for i in pool.scores.identity[seeds].tolist()]]
+            if not len(seeds):
+                return
+            yield from self._polish(seeds, last=number == rounds - 1)
+
+    def _polish(self, seeds: Indices, last: bool = False) -> Task[None]:
+        identities = self.pool.scores.identity[seeds].tolist()
+        fine = [last or identity in self._polished for identity in identities]
+        self._polished.update(zip(identities, fine, strict=True))
+        rows, methods = variants(self.pool, seeds, fine, self._spare)
+        yield from self.pool.offer(self._allowed(rows), methods)
+
+    def climb(self) -> Task[None]:
+        """While nothing is durable, sweep again from the best row, where features act otherwise."""
+        opening, last = self._opening, None
+        for _ in range(SEARCH.climbs if "search" in self.names else 0):
+            pool = self.pool
+            best = pool.values().argmin() if len(pool) else None
+            start = pool.closest if best is None else (pool.rows[best], pool.outputs[best])
+            if self.durable or start[0] is self.query.x or start[0].tobytes() == last:
+                return
+            last = start[0].tobytes()
+            swept = yield from sweep(self.query, opening.effort, opening.rounding, *start)
+            pool.add(swept.rows, swept.outputs, "search")
+            moves = useful_moves(swept, opening.effort, opening.forecast)
+            yield from self.combine(SEARCH.quick_each, moves)
+
+    def rank_generators(self) -> Task[None]:
+        """Let EnsembleMCF rank each generator's best offer, and polish them all."""
+        if len(offers := self._best_offers()):
+            schema, names = self.query.schema, [self.pool.methods[n] for n in offers]
+            rows = self.pool.rows[offers]
+            first = ensemble_mcf(self.query.x, rows, schema.span, schema.categorical, names)[0]
+            self.consensus = names[first]
+            yield from self._polish(offers)

@@ -1,46 +1,29 @@
-"""The pool: the one way in for every candidate, and the one objective that ranks them."""
+"""The pool: candidates that obey the policy and that the model has confirmed, with their scores."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.counterfactuals.shortlist import firsts
-from cbr_xai.metrics.support import supporter
 from cbr_xai.models.tasks import Task
-from cbr_xai.policy.privacy import privacy_rounded
-from cbr_xai.problem.query import Query
+from cbr_xai.search.objective import Objective, Scores
 from cbr_xai.search.parameters import SEARCH
 from cbr_xai.tables.distance import differs
 
-# A negligible change is below these shares of its range and of the largest change.
-_NEGLIGIBLE = (0.03, 0.2)
-_NON_MINIMAL = (
-    SEARCH.unsupported + SEARCH.unstable
-)  # so that nothing makes up for a needless change
-
 
 class Pool:
-    """The candidates that obey the policy and that the model has confirmed, exactly as they are."""
+    """``rejected`` are the sets of changes that a person turned down."""
 
-    def __init__(self, query: Query, rejected: Sequence[Mask] = ()) -> None:
-        self.query = query
+    def __init__(self, objective: Objective, rejected: Sequence[Mask] = ()) -> None:
+        self.objective, self.query, self.rejected = objective, objective.query, rejected
+        query = self.query
         self.rows: Matrix = np.empty((0, len(query.x)))
         self.outputs: Matrix = np.empty((0, len(query.output)))
-        self.changed: Mask = np.empty(self.rows.shape, dtype=bool)
-        self.significant: Mask = self.changed  # the changes that are not negligible
-        self.distance: Vector = np.empty(0)
-        self.stability: Vector = np.empty(0)  # NaN until tested
-        self.non_minimal: list[
-            int
-        ] = []  # candidates that proved to work without one of their changes
         self.methods: list[str] = []
-        # The objective's unit of distance: that of the nearest candidate, unless it is small.
-        self.scale = self._least_scale = SEARCH.least_scale * float(query.limits.cost.min())
-        self.support: Callable[[Mask], Vector] = lambda changed: np.ones(len(changed))
-        self.rejected = rejected  # sets of changes that a person turned down
-        self.discarded: Counter[str] = Counter()
+        self.scores = Scores(*np.empty((6, 0)))
+        self.stability: dict[float, float] = {}  # by the identity of the candidates tested
+        self._penalties: dict[float, float] = {}
         # The candidate that fell least short of the goal, to search on from.
         self.closest: tuple[Vector, Vector] = query.x, query.output
         self._shortfall = float(query.goal.margin(query.output[None])[0])
@@ -48,112 +31,78 @@ class Pool:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def offer(self, rows: Matrix, method: str | Sequence[str]) -> Task[tuple[Matrix, Vector]]:
-        """Apply the policy, ask the model, keep what is valid. Gives the rows and their margins."""
-        query = self.query
+    def offer(self, rows: Matrix, method: str | Sequence[str]) -> Task[Matrix]:
+        """Ask the model about rows that obey the policy, and keep the valid. Gives the outputs."""
+        outputs = (yield rows) if len(rows) else self.outputs[:0]
+        self.add(rows, outputs, method)
+        return outputs
+
+    def add(self, rows: Matrix, outputs: Matrix, method: str | Sequence[str]) -> None:
+        """The same for rows whose outputs are known."""
         if not len(rows):
-            return rows, np.empty(0)
-        rows = query.limits.project(rows)
-        outputs = yield rows
-        margins = query.goal.margin(outputs)
-        wanted = margins > 0
+            return
+        leads = self.query.goal.margin(outputs)
+        wanted = leads > 0
         for changed in self.rejected:
-            wanted &= ~differs(query.x, rows)[:, changed].all(axis=1)
-        valid = np.flatnonzero(wanted).tolist()
-        if len(valid):
-            names = [method] * len(valid) if isinstance(method, str) else [method[n] for n in valid]
-            self._add(rows[valid], outputs[valid], names)
-        elif 0 >= margins.max() > self._shortfall:
-            best = margins.argmax()
-            self.closest, self._shortfall = (rows[best], outputs[best]), margins[best]
-        return rows, margins
+            wanted &= ~differs(self.query.x, rows)[:, changed].all(axis=1)
+        if len(valid := np.flatnonzero(wanted)):
+            rows, outputs = rows[valid], outputs[valid]
+            self.rows = np.concatenate([self.rows, rows])
+            self.outputs = np.concatenate([self.outputs, outputs])
+            self.scores = self.scores.joined(self.objective.scores(rows, outputs))
+            one = isinstance(method, str)
+            self.methods += (
+                [str(method)] * len(valid) if one else [method[n] for n in valid.tolist()]
+            )
+        elif 0 >= leads.max() > self._shortfall:
+            best = leads.argmax()
+            self.closest, self._shortfall = (rows[best], outputs[best]), leads[best]
 
-    def admit(self, rows: Matrix, method: str) -> Task[tuple[Matrix, Vector]]:
-        """Offer another generator's rows, and count those that broke a rule as they came."""
-        for rule, broken in self.query.limits.broken(rows).items():
-            self.discarded[rule] += int(broken.sum())
-        schema = self.query.schema
-        return self.offer(privacy_rounded(schema, self.query.x, rows, schema.held), method)
+    def rescored(self, objective: Objective) -> "Pool":
+        """The same candidates under an objective with other bases."""
+        pool = Pool(objective, self.rejected)
+        pool.add(self.rows, self.outputs, self.methods)
+        pool.add(self.closest[0][None], self.closest[1][None], "")
+        return pool
 
-    def _add(self, rows: Matrix, outputs: Matrix, methods: list[str]) -> None:
-        self.rows = np.concatenate([self.rows, rows])
-        self.outputs = np.concatenate([self.outputs, outputs])
-        self.changed = np.concatenate([self.changed, differs(self.query.x, rows)])
-        distance, significant = self.sizes(rows)
-        self.distance = np.concatenate([self.distance, distance])
-        self.significant = np.concatenate([self.significant, significant])
-        self.stability = np.concatenate([self.stability, np.full(len(rows), np.nan)])
-        self.methods += methods
-        self.scale = max(float(self.distance.min()), self._least_scale)
-
-    def note_tests(self, candidates: Indices, stability: Vector, non_minimal: Indices) -> None:
+    def note_tests(self, candidates: Indices, stability: Vector, needless: Mask) -> None:
         """Take in how stable some candidates proved, and which of them had a needless change."""
-        self.stability[candidates] = stability
-        self.non_minimal += non_minimal.tolist()
+        penalties = SEARCH.unstable * (1 - stability) + SEARCH.needless * needless
+        identities = self.scores.identity[candidates].tolist()
+        self.stability.update(zip(identities, stability.tolist(), strict=True))
+        self._penalties.update(p for p in zip(identities, penalties.tolist(), strict=True) if p[1])
 
-    def sizes(self, rows: Matrix) -> tuple[Vector, Mask]:
-        """Each row's ``effort``, and which of its changes are not negligible."""
-        gaps = self.query.schema.gaps(self.query.x, rows)
-        negligible = np.minimum(_NEGLIGIBLE[0], _NEGLIGIBLE[1] * gaps.max(axis=1, keepdims=True))
-        return gaps @ self.query.limits.cost, gaps > negligible
+    def values(self) -> Vector:
+        """Each candidate's objective, raised where it failed a test."""
+        values = self.scores.value
+        for identity, penalty in self._penalties.items():
+            values = values + penalty * (self.scores.identity == identity)
+        return values
 
-    def set_attribution(self, attribution: Vector) -> None:
-        """From now on, changes that this attribution does not back cost more."""
-        self.support = supporter(attribution, self.query.limits.free)
+    def leaders(self, values: Vector, count: int) -> Indices:
+        """The best candidate of each set of fields, best first."""
+        order = np.argsort(values, kind="stable")
+        order = order[np.isfinite(values[order])]
+        return order[firsts(self.scores.fields[order, None])[:count]]
 
-    def objective(self, distance: Vector, significant: Mask, changed: Mask) -> Vector:
-        """What a candidate asks of a person, and how far it strays from the reasons.
-
-        A negligible change earns no support, or advice would nudge the top reason for nothing.
-        """
-        effort = distance / self.scale + SEARCH.per_change * changed.sum(axis=1)
-        objective: Vector = (effort + SEARCH.unsupported * (1 - self.support(significant))).round(9)
-        return objective
-
-    def objectives(self) -> Vector:
-        """Every candidate's objective, raised where a test showed it unstable or not minimal."""
-        doubt = SEARCH.unstable * np.fmax(1 - self.stability, 0)
-        non_minimal = self._dominated()
-        non_minimal[self.non_minimal] = True
-        return (
-            self.objective(self.distance, self.significant, self.changed)
-            + doubt
-            + _NON_MINIMAL * non_minimal
+    def options(self, values: Vector, count: int) -> Indices:
+        """The best candidate, then others that neither contain nor are part of one before."""
+        listed = self.leaders(values, SEARCH.shortlist if count > 1 else 1)
+        if len(listed) < 2:
+            return listed
+        changes = self.objective.effort.changes(self.rows[listed])
+        places = changes.rows, self.query.problem.rules.fields[changes.columns]
+        moved, core = np.zeros((2, len(listed), len(self.query.x)))
+        moved[places] = changes.efforts > 0
+        core[places] = changes.shares >= np.minimum(
+            SEARCH.negligible[1], 0.5 / moved.sum(axis=1).max()
         )
-
-    def _dominated(self) -> Mask:
-        """The candidates that go at least as far as a nearer one, and change more besides."""
-        counts = self.changed.sum(axis=1)
-        order = self.distance.argsort(kind="stable")
-        order = order[(counts[order] < counts.max(initial=0)) & ~(self.stability[order] < 1)]
-        if not len(order):
-            return np.zeros(len(self), dtype=bool)
-        rivals = order[firsts(self.changed[order])[: SEARCH.rivals]]
-        owners, columns = np.nonzero(self.changed[rivals])
-        theirs, own = self.rows[rivals[owners], columns], self.rows[:, columns]
-        beyond = (own - theirs) * (theirs - self.query.x[columns]) > 0
-        covered = (own == theirs) | (beyond & ~self.query.schema.categorical[columns])
-        whole = np.logical_and.reduceat(
-            covered, owners.searchsorted(np.arange(len(rivals))), axis=1
-        )
-        dominated: Mask = (whole & (counts[:, None] > counts[rivals])).any(axis=1)
-        return dominated
-
-    def options(self, objectives: Vector, count: int) -> Indices:
-        """The cheapest candidate, then others that neither contain nor are part of one before."""
-        order = np.argsort(objectives, kind="stable")
-        order = order[np.isfinite(objectives[order])]
-        if count == 1 or not len(order):
-            return order[:1]
-        listed = order[firsts(self.changed[order])[: SEARCH.shortlist]]
-        changed = self.changed[listed].astype(float)
-        shared, sizes = changed @ changed.T, changed.sum(axis=1)
-        overlap = shared / (sizes + sizes[:, None] - shared)
-        aversion = self.query.settings.diversity - 0.25  # below 0, options prefer to agree
-        core = self.significant[listed].astype(float)  # negligible ones do not count
+        shared, sizes = moved @ moved.T, moved.sum(axis=1)
         nested = (shared == sizes) | (core @ core.T == core.sum(axis=1))
+        aversion = 2 * self.query.settings.diversity - 0.5  # below 0, options prefer to agree
+        overlap = shared / np.maximum(sizes + sizes[:, None] - shared, 1)
         extra = np.where(nested | nested.T, np.inf, aversion * overlap)
-        chosen, left = [0], objectives[listed] + extra[0]
+        chosen, left = [0], values[listed] + extra[0]
         while len(chosen) < count and np.isfinite(left.min()):
             chosen.append(int(left.argmin()))
             left += extra[chosen[-1]]

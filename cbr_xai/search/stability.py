@@ -4,48 +4,65 @@ from functools import cache
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Matrix, edited
+from cbr_xai.arrays import Indices, Matrix
+from cbr_xai.durability.parameters import DURABILITY
 from cbr_xai.models.tasks import Task
 from cbr_xai.search.parameters import SEARCH
+from cbr_xai.search.polish import rescaled
 from cbr_xai.search.pool import Pool
-from cbr_xai.tables.distance import differs
-
-_RIVALS = 3  # near-best candidates tested along with the options, in case the best is unstable
-_ROUNDS = 4
 
 
-def stable_options(pool: Pool) -> Task[Indices]:
-    """The options, chosen among candidates whose stability was tested."""
-    count = pool.query.settings.options
-    for attempt in range(_ROUNDS):
-        objectives = pool.objectives()
-        options, untested = pool.options(objectives, count), np.isnan(pool.stability)
-        if not untested[options].any() or (attempt > 1 and not untested[options[0]]):
+def tested_options(pool: Pool) -> Task[Indices]:
+    """The options, best first. Beside one that is durable, none is fragile."""
+    if not len(pool):
+        return np.empty(0, dtype=np.intp)
+    for attempt in range(SEARCH.test_rounds + 1):
+        values, scores = pool.values(), pool.scores
+        if attempt == SEARCH.test_rounds:
+            values = np.where(np.isin(scores.identity, list(pool.stability)), values, np.inf)
+        if scores.durability[values.argmin()] >= DURABILITY.fragile:
+            values = np.where(scores.durability >= DURABILITY.fragile, values, np.inf)
+        options = pool.options(values, pool.query.settings.options)
+        untested = options[[i not in pool.stability for i in scores.identity[options].tolist()]]
+        if not len(untested):
             break
-        order = np.argsort(objectives, kind="stable")
-        rivals = order[untested[order]][: 2 * _RIVALS * (attempt + 1) : 2]
-        yield from _stress(pool, np.union1d(options[untested[options]], rivals))
-    objectives = np.where(np.isnan(pool.stability), np.inf, pool.objectives())
-    first = objectives.argmin()
-    objectives[[candidate for candidate in pool.non_minimal if candidate != first]] = np.inf
-    return pool.options(objectives, count)
+        if not (yield from _test(pool, untested)):
+            break
+    return options
 
 
-def _stress(pool: Pool, candidates: Indices) -> Task[None]:
-    """Overshoot each candidate, and drop each of its changes. What works joins the pool."""
-    x, schema = pool.query.x, pool.query.schema
-    rows = pool.rows[candidates]
-    reach = np.where(schema.categorical, 0.0, np.nan_to_num(np.sign(rows - x)) * schema.span)
-    trials = (rows[:, None] + reach[:, None] * _overshoots(len(x))).reshape(-1, len(x))
-    counts = pool.changed[candidates].sum(axis=1)
-    owners, dropped = np.nonzero(pool.changed[candidates] & (counts > 1)[:, None])
-    trials = np.concatenate([trials, edited(rows[owners], dropped, x[dropped])])
-    sources = np.append(candidates.repeat(SEARCH.overshoot_trials), candidates[owners])
-    trials, margins = yield from pool.offer(trials, [pool.methods[n] for n in sources.tolist()])
-    works, split = margins > 0, len(candidates) * SEARCH.overshoot_trials
-    stability = works[:split].reshape(-1, SEARCH.overshoot_trials).mean(axis=1)
-    fewer = differs(x, trials[split:]).sum(axis=1) < counts[owners]  # a link may restore it
-    pool.note_tests(candidates, stability, candidates[owners[works[split:] & fewer]])
+def _test(pool: Pool, candidates: Indices) -> Task[bool]:
+    """Overshoot each candidate, and drop each of its changes. Says whether any failed."""
+    query, objective, rows = pool.query, pool.objective, pool.rows[candidates]
+    x, effort = query.x, objective.effort
+    amounts = query.limits.free & ~np.isnan(effort.positions)
+    reach = np.where(amounts, np.sign(rows - x) * effort.scale.span, 0.0)
+    overshot = (rows[:, None] + reach[:, None] * _overshoots(len(x))).reshape(-1, len(x))
+    changes, shorter = effort.changes(rows), []
+    for number, row in enumerate(rows):
+        moved = changes.columns[(changes.rows == number) & (changes.efforts > 0)]
+        shorter.append(
+            rescaled(pool, row, moved, 1.0 - np.eye(len(moved))[: len(moved) * (len(moved) > 1)])
+        )
+    owners = np.repeat(np.arange(len(rows)), list(map(len, shorter)))
+    trials, split = query.limits.project(np.concatenate([overshot, *shorter])), len(overshot)
+    outputs = yield trials
+    works = query.goal.reached(outputs)
+    stability, needless = (
+        works[:split].reshape(len(rows), -1).mean(axis=1),
+        np.zeros(len(rows), bool),
+    )
+    if len(spared := np.flatnonzero(works[split:])):
+        kept, sources = split + spared, candidates[owners[spared]]
+        less = objective.scores(trials[kept], outputs[kept])
+        enough = less.durability >= np.minimum(pool.scores.durability[sources], SEARCH.aim)
+        enough &= less.fields != pool.scores.fields[sources]  # a link may restore the change
+        needless[owners[spared[enough]]] = True
+        pool.add(
+            trials[kept[enough]], outputs[kept[enough]], [pool.methods[n] for n in sources[enough]]
+        )
+    pool.note_tests(candidates, stability, needless)
+    return bool(needless.any() or (stability < 1).any())
 
 
 @cache

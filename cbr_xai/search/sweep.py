@@ -5,48 +5,66 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix, Vector, edited
-from cbr_xai.counterfactuals.shortlist import effort
+from cbr_xai.durability.forecast import Forecast
 from cbr_xai.models.tasks import Task
-from cbr_xai.problem.decision import Goal
+from cbr_xai.problem.effort import Effort, EffortScale
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.width import WIDE
 from cbr_xai.search.parameters import SEARCH
-from cbr_xai.search.pool import Pool
-from cbr_xai.tables.distance import differs
+from cbr_xai.search.rounding import Rounding
 
-_OFFSETS = np.array([0.02, 0.05, 0.1, 0.17, 0.27, 0.4, 0.6, 1.0])  # shares of the range
+_STRIDES = np.array([*(-n for n in SEARCH.strides[::-1]), *SEARCH.strides])[:, None]
 
 
-@dataclass
-class Moves:
-    """Single changes to ``base`` that bring the goal closer, with nothing cheaper doing as well."""
+@dataclass(frozen=True)
+class Sweep:
+    """Rows that differ from ``base`` by one move each, and what the model says of them."""
 
     base: Vector
+    output: Vector
+    features: Indices
+    rows: Matrix
+    outputs: Matrix
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Single changes to ``base`` that raise its margin, with nothing easier doing as well."""
+
+    base: Vector
+    margin: float
     features: Indices
     values: Vector
-    costs: Vector
-    gains: Vector  # as shares of the way from the base to the goal
+    efforts: Vector
+    gains: Vector
 
 
-def sweep(pool: Pool, method: str, start: tuple[Vector, Vector] | None = None) -> Task[Moves]:
-    """Sweep from the row, or from another ``start``: a row and its outputs."""
-    query = pool.query
-    base, output = start or (query.x, query.output)
-    features, values = _grid(query)
+def sweep(
+    query: Query, effort: Effort, rounding: Rounding, base: Vector, output: Vector
+) -> Task[Sweep]:
+    features, values = _grid(query, effort)
     if len(base) > WIDE:
         features, values = yield from _promising(query, base, features, values)
-    rows, margins = yield from pool.offer(edited(base, features, values), method)
-    progress = _progress(query.goal, np.append(query.goal.margin(output[None]), margins))
-    gains = (progress[1:] - progress[0]) / max(-progress[0], 1e-12)
-    costs = np.maximum(effort(query, rows) - effort(query, base[None]), 0.0)
+    rows = rounding.allowed(edited(base, features, values))
     values = rows[np.arange(len(rows)), features]
-    # Ranked within each feature by cost, a move is kept if it gains more than all before it.
-    order = np.lexsort((-gains, costs, features))
-    order = order[(gains[order] > 1e-9) & differs(base[features], values)[order]]
-    ladder = features[order] * len(order) + gains[order].argsort(kind="stable").argsort()
-    kept = order[ladder == np.maximum.accumulate(ladder)]
-    kept = kept[(np.diff(gains[kept], prepend=0) != 0) | (np.diff(features[kept], prepend=-1) != 0)]
-    return Moves(base, features[kept], values[kept], costs[kept], gains[kept])
+    fresh = (values != base[features]) & ~np.isnan(values)
+    fresh[1:] &= (values[1:] != values[:-1]) | (features[1:] != features[:-1])
+    outputs = (yield rows[fresh]) if fresh.any() else np.empty((0, len(output)))
+    return Sweep(base, output, features[fresh], rows[fresh], outputs)
+
+
+def useful_moves(swept: Sweep, effort: Effort, forecast: Forecast) -> Moves:
+    margins = forecast.margin(np.vstack([swept.output, swept.outputs]))
+    efforts = effort.changes(np.vstack([swept.base, swept.rows])).effort
+    gains, efforts = margins[1:] - margins[0], np.maximum(efforts[1:] - efforts[0], 1e-6)
+    features = swept.features
+    # Ranked within each feature by effort, a move is kept if it gains more than all before it.
+    order = np.lexsort((-gains, efforts, features))
+    order = order[gains[order] > 1e-9]
+    ladder = (features[order] + gains[order] / (2 * gains.max(initial=1.0))).round(12)
+    kept = order[ladder > np.maximum.accumulate(np.append(-1.0, ladder))[:-1]]
+    values = swept.rows[kept, features[kept]]
+    return Moves(swept.base, margins[0], features[kept], values, efforts[kept], gains[kept])
 
 
 def _promising(
@@ -60,32 +78,34 @@ def _promising(
     outputs = yield query.limits.project(edited(base, features[tried], values[tried]))
     best = np.full(len(base), -np.inf)
     np.maximum.at(best, features[tried], query.goal.margin(outputs))
-    kept = np.isin(features, np.argsort(-best, kind="stable")[:WIDE])
+    kept = np.isin(features, np.argsort(-best, kind="stable")[: WIDE // 2])
     return features[kept], values[kept]
 
 
-def _grid(query: Query) -> tuple[Indices, Vector]:
-    """Values to try: numbers ever further off on both sides, and other categories."""
+def _grid(query: Query, effort: Effort) -> tuple[Indices, Vector]:
+    """Values to try: numbers ever more effort away on both sides, and other categories."""
     schema, limits = query.schema, query.limits
-    centre = np.where(np.isnan(query.x), (schema.low + schema.high) / 2, query.x)
-    offsets = np.concatenate([-_OFFSETS[::-1], _OFFSETS])[:, None] * schema.span
-    grid: Matrix = schema.snap(np.clip(centre + offsets, limits.low, limits.high))
+    ladder = query.problem.keep("effort ladder", lambda: _ladder(effort.scale))
+    own = np.rint(SEARCH.grid * np.nan_to_num(effort.positions, nan=0.5).clip(0, 1)).astype(np.intp)
+    grid = ladder[(own + _STRIDES).clip(0, SEARCH.grid), np.arange(len(own))]
+    grid[0], grid[-1] = limits.low, limits.high
+    grid = np.minimum(np.maximum(grid, limits.low), limits.high)
     fresh = (grid != query.x) & (limits.free & ~schema.categorical)
     fresh[1:] &= grid[1:] != grid[:-1]
     features, steps = np.nonzero(fresh.T)
     choices = {position: codes[: SEARCH.categories] for position, codes in limits.choices.items()}
     positions = np.repeat(np.array(list(choices), dtype=np.intp), list(map(len, choices.values())))
-    return np.append(features, positions), np.concatenate(
-        [grid[steps, features], *choices.values()]
-    )
+    values = np.concatenate([grid[steps, features], *choices.values()])
+    return np.append(features, positions), values
 
 
-def _progress(goal: Goal, margins: Vector) -> Vector:
-    """Margins on a scale where the effects of features roughly add: log-odds for a classifier."""
-    if goal.decision.labels is None:
-        return margins
-    ends = goal.margin(np.eye(len(goal.decision.labels)))
-    above, below = np.maximum(margins - ends.min(), 0), np.maximum(ends.max() - margins, 0)
-    grain = above[above > 1e-12].min(initial=0.02)  # a forest's 0 is one vote from 0.01
-    odds: Vector = (above + grain) / (below + grain) * (ends.max() + grain) / (grain - ends.min())
-    return np.log(odds)
+def _ladder(scale: EffortScale) -> Matrix:
+    """For each column, its values at equal steps of position."""
+    steps, ladder = np.linspace(0, 1, SEARCH.grid + 1), []
+    for column, amounts in enumerate(scale.amounts.T):
+        seen = np.unique(
+            np.append(amounts[~np.isnan(amounts)], [0.0][: int(np.isnan(amounts).all())])
+        )
+        values = np.interp(steps, scale.positions(np.full(len(seen), column), seen), seen)
+        ladder.append(values.round() if np.array_equal(seen, seen.round()) else values)
+    return np.array(ladder).T

@@ -1,0 +1,1 @@
+"""How likely advice is to work after the model is retrained."""
