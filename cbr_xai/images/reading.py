@@ -11,6 +11,7 @@ from cbr_xai.images.masks import Masks
 from cbr_xai.images.sources import MOST_CHANNELS, Source, is_path, sources
 from cbr_xai.records import subject_name
 from cbr_xai.tables.rows import Row
+from cbr_xai.tables.values import check_text
 
 
 def picture_of(
@@ -35,6 +36,10 @@ def read_images(
     known = {key.partition("-")[0]: key for key in subjects}
 
     def row(source: Source) -> Row:
+        try:
+            check_text(source.name or "", f"the name of image {source.number + 1}")
+        except RowError as error:
+            return Row(source.place, None, None, error)
         try:
             picture = picture_of(source, gallery, masks, known)
         except RowError as error:

@@ -1,6 +1,7 @@
 """The images that a user names: arrays, files and folders, each opened only when it is needed."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from cbr_xai.errors import InputError, RowError
 from cbr_xai.records import subject_name
+from cbr_xai.tables.limits import check_limit, past_limit
 
 Pixels: TypeAlias = NDArray[Any]  # (height, width) or (height, width, channels)
 SUFFIXES = (".png", ".jpg", ".jpeg")
@@ -109,11 +111,19 @@ def _decoded(content: Any, place: str, ground: str) -> Any:
 
     try:
         if is_path(content):
-            with Image.open(content, formats=["PNG", "JPEG"]) as file:
+            with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                opened = Image.open(content, formats=["PNG", "JPEG"])  # reads only its header
+            with opened as file:
+                check_limit("pixels", file.width * file.height, place, RowError)
                 image = ImageOps.exif_transpose(file)
         else:
+            check_limit("pixels", content.width * content.height, place, RowError)
             image = ImageOps.exif_transpose(content)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except RowError:
+        raise
+    except Image.DecompressionBombError:
+        raise RowError(past_limit("pixels", place)) from None
+    except (OSError, SyntaxError, ValueError) as error:
         raise RowError(
             f"{place} cannot be read as a PNG or JPEG image ({error}). Replace or remove it."
         ) from error

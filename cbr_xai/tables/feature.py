@@ -1,6 +1,7 @@
 """One column: how its values are read, coded as numbers, and given back."""
 
 import math
+import reprlib
 import threading
 from collections import Counter
 from collections.abc import Sequence
@@ -17,16 +18,22 @@ from cbr_xai.records import Value
 from cbr_xai.tables.dates import possible_dates
 from cbr_xai.tables.dtypes import level_dtype, number_array, typed_array
 from cbr_xai.tables.exact import ExactCodes
+from cbr_xai.tables.limits import check_limit
 from cbr_xai.tables.numbers import DOUBTFUL, possible_numbers
 from cbr_xai.tables.spellings import Spellings, folded
 from cbr_xai.tables.times import Times
-from cbr_xai.tables.values import HUGE, MISSING_SPELLINGS, plain
+from cbr_xai.tables.values import HUGE, MISSING_SPELLINGS, check_text, plain
 
 Kind = Literal["number", "integer", "category", "date"]
 
 _WORDS = ("na", "none")  # spellings of missing that are real categories too
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 80
 _UNSEEN = threading.Lock()
 _LARGEST = {False: float(np.finfo(np.float64).max), True: float(np.finfo(np.float32).max)}
+_NAME_THE_MARK = "Name the decimal mark, '.' or ',', with --decimal or decimal=."
+_WRITE_ISO = "Write the column's dates as 2024-01-31."
+_SPELL_IT = "Spell it as the reference table does."
 _ADVICE_DIGITS = 4  # advice is never finer than this many digits of the column's range
 
 
@@ -50,7 +57,7 @@ class Feature:
     digits: int = 6  # the decimals of a second in dates that are text
     offset: str | None = None  # their commonest offset from UTC, as it was written
     none: bool = False  # whether a missing value is None, and not NaN, in an "object" column
-    library: str | None = None  # "polars" or "pyarrow", if the reference table was theirs
+    library: str | None = None  # "polars", if the reference table was a frame of that library
     categories: list[Value] = field(default_factory=list, repr=False)
     known: int = 0  # categories[:known] were seen, commonest first; the rest came with queries
     low: float = 0.0
@@ -127,6 +134,8 @@ class Feature:
         value = cell.isoformat() if self.offset and hasattr(cell, "tzinfo") else plain(cell)
         if value is None:
             return None
+        if isinstance(value, str):
+            check_limit("characters in a cell", len(value), f"column {self.name!r}", RowError)
         if self.kind == "category":
             return self._parse_category(value)
         if isinstance(value, str) and value.strip().lower() in MISSING_SPELLINGS:
@@ -138,7 +147,7 @@ class Feature:
             return self.categories[int(self._codes[value])]
         if found := self._spellings.find(value):
             if len(found) > 1:
-                raise self._doubt(value, [plain(reading) for reading in found])
+                raise self._doubt(value, [plain(reading) for reading in found], _SPELL_IT)
             return plain(found[0])
         text, holds = folded(value), self._spellings.holds
         is_word = text in _WORDS and holds is str and not self.has_missing
@@ -149,11 +158,7 @@ class Feature:
         if holds is float:
             return self._parse_number(value, "")
         text = text.removesuffix(".0") if isinstance(value, float) else str(value).strip()
-        if intact := self._spellings.garbled(text):
-            raise RowError(
-                f"column {self.name!r}: {text!r} looks like {intact!r} in the wrong encoding. "
-                'Save the file as "CSV UTF-8".'
-            )
+        check_text(text, f"column {self.name!r}")
         return text
 
     def _parse_number(self, value: str | float, style: str) -> int | float:
@@ -161,7 +166,7 @@ class Feature:
         if len(numbers) > 1 and not style and not self._could_be_thousands(numbers):
             numbers = possible_numbers(str(value), "")
         if len(numbers) > 1:
-            raise self._doubt(value, [f"{number:g}" for number in numbers])
+            raise self._doubt(value, [f"{number:g}" for number in numbers], _NAME_THE_MARK)
         if not numbers:
             raise self._refusal(value, "a number")
         (number,) = numbers
@@ -194,25 +199,28 @@ class Feature:
     def _parse_date(self, value: str | float, style: str) -> Value:
         dates = possible_dates(str(value), style or (self.date_format or "")[:2])
         if len(dates) > 1:
-            raise self._doubt(value, [plain(date) for date in dates])
+            raise self._doubt(value, [plain(date) for date in dates], _WRITE_ISO)
         if not dates:
             raise self._refusal(value, "a date such as 2024-01-31")
-        if not self._times.holds(time := self._times.iso(dates[0])):
+        try:
+            time = self._times.iso(dates[0])
+        except OverflowError:
+            raise self._refusal(value, "a date between the years 1 and 9999 in UTC") from None
+        if not self._times.holds(time):
             raise RowError(
                 f"column {self.name!r}: {value!r} gives the time more exactly than the reference "
                 f"table, whose format is {self.date_format}. Write it in that format."
             )
         return time
 
-    def _doubt(self, value: object, readings: Sequence[Value]) -> RowError:
+    def _doubt(self, value: object, readings: Sequence[Value], remedy: str) -> RowError:
         return RowError(
-            f"column {self.name!r}: {value!r} could be {readings[0]} or {readings[1]}. "
-            "Write the column so that only one reading fits: 1234 or 1.2340, and 2024-01-31."
+            f"column {self.name!r}: {value!r} could be {readings[0]} or {readings[1]}. {remedy}"
         )
 
     def _refusal(self, value: object, wanted: str) -> RowError:
         return RowError(
-            f"column {self.name!r}: {value!r} is not {wanted}. "
+            f"column {self.name!r}: {_BRIEF.repr(value)} is not {wanted}. "
             "Correct it, or leave it empty if it is unknown."
         )
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from cbr_xai.arrays import Indices, Matrix
 from cbr_xai.tables.feature import Feature
+from cbr_xai.tables.libraries import LIBRARY
 from cbr_xai.tables.values import HUGE
 
 try:
@@ -33,6 +34,12 @@ class FrameMaker:
         self._groups = [(np.dtype(dtype), np.array(places)) for dtype, places in groups.items()]
 
     def __call__(self, rows: Matrix) -> pd.DataFrame:
+        frame = self._frame(self._blocks(rows), pd.RangeIndex(len(rows)))
+        if library := self._features[0].library:
+            frame.attrs[LIBRARY] = library
+        return frame
+
+    def _blocks(self, rows: Matrix) -> list[Block]:
         blocks: list[Block] = []
         singly = list(self._others)
         for dtype, places in self._groups:
@@ -49,7 +56,10 @@ class FrameMaker:
         for place in singly:
             column = self._features[place].column(rows[:, place])
             blocks.append((_as_block(column), np.array([place])))
-        index, names = pd.RangeIndex(len(rows)), self._names.view()
+        return blocks
+
+    def _frame(self, blocks: list[Block], index: pd.Index) -> pd.DataFrame:
+        names = self._names.view()
         if create_dataframe_from_blocks:
             return create_dataframe_from_blocks(blocks, index, names)
         columns = {

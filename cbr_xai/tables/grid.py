@@ -9,47 +9,56 @@ from typing import Any
 import numpy as np
 
 from cbr_xai.errors import InputError
-from cbr_xai.tables.feature import folded
 from cbr_xai.tables.hints import underscored
-from cbr_xai.tables.limits import check_limit
+from cbr_xai.tables.limits import LIMITS, check_limit, past_limit
 from cbr_xai.tables.numbers import number_readings
-from cbr_xai.tables.table import Table, as_text
+from cbr_xai.tables.spellings import folded
+from cbr_xai.tables.table import Table, as_text, place
 
-Line = tuple[int, list[Any]]  # a row that is not empty, with the number that the user sees
+# A row that is not empty, with the number that the user sees: its cells, or why it has none.
+Line = tuple[int, list[Any] | str]
 HEAD = 100  # the header is among this many rows
 UNNAMED = "Unnamed: "  # as pandas names a column without a heading, and so as a model knows it
+_NAME = 10_000  # a longer cell is not worth comparing with the names
 _BLOCK = 10_000
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 def named(cells: Sequence[Any], wanted: Collection[str]) -> int:
     """How many of the wanted columns a row names."""
-    found = {underscored(folded(cell)) for cell in cells}
+    found = {underscored(folded(text)) for text in set(map(str, cells)) if len(text) < _NAME}
     return len(found & {underscored(folded(name)) for name in wanted})
 
 
 def from_grid(origin: str, lines: Iterator[Line], wanted: Collection[str], dtype: Any) -> Table:
     """The table under the row that names the most of the ``wanted`` columns."""
+    lines = map(_within_limit, lines)
     head = list(itertools.islice(lines, HEAD))
     if not head:
         raise InputError(f"{origin} is empty. It needs a header and at least one row.")
-    start = _header_position(origin, [cells for _, cells in head], wanted)
-    header, body = head[start][1], head[start + 1 :]
+    rows = [[] if isinstance(cells, str) else cells for _, cells in head]
+    broken = [(number, cells) for number, cells in head[:1] if isinstance(cells, str)]
+    if broken and not any(named(cells, wanted) for cells in rows):
+        raise InputError(f"{place(origin, broken[0][0])}: {broken[0][1]}")
+    start = _header_position(origin, rows, wanted)
+    header, body = rows[start], head[start + 1 :]
     width = max(n for n, cell in enumerate(header, 1) if as_text(cell))
     check_limit("columns", width, origin)
     names = [as_text(cell) or f"{UNNAMED}{n}" for n, cell in enumerate(header[:width])]
     # Empty cells past the header are harmless only if they are the file's habit.
-    widest = max(len(header), _commonest([len(cells) for _, cells in body] or [0]))
+    widest = max(len(header), _commonest([len(cells) for cells in rows[start + 1 :]] or [0]))
     numbers: list[int] = []
     faults = {}
     blocks = [np.empty((0, width), dtype=dtype)]
-    rows = itertools.chain(body, lines)
-    while batch := list(itertools.islice(rows, _BLOCK)):
+    lines = itertools.chain(body, lines)
+    while batch := list(itertools.islice(lines, _BLOCK)):
         block = []
         for number, cells in batch:
             if cells == header:  # files joined end to end
                 continue
-            if len(cells) != width:
+            if isinstance(cells, str):
+                faults[len(numbers)], cells = cells, [""] * width
+            elif len(cells) != width:
                 if not width < len(cells) <= widest or any(map(as_text, cells[width:])):
                     faults[len(numbers)] = _misfit(cells, width)
                 cells = (cells + [""] * width)[:width]
@@ -60,6 +69,16 @@ def from_grid(origin: str, lines: Iterator[Line], wanted: Collection[str], dtype
     table = Table(origin, names, np.concatenate(blocks), numbers, faults)
     _mark_footer(table)
     return table
+
+
+def _within_limit(line: Line) -> Line:
+    """Spreadsheets may fill a row with thousands of empty cells, which do not count."""
+    number, cells = line
+    most = LIMITS["columns"] + 1
+    if isinstance(cells, str) or len(cells) <= most:
+        return line
+    overflows = cells[most:].count("") < len(cells) - most
+    return number, past_limit("columns", "it") if overflows else cells[:most]
 
 
 def _commonest(counts: list[int]) -> int:
@@ -102,8 +121,6 @@ def _misfit(cells: list[Any], width: int) -> str:
     problem = f"it has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header has {width}."
     if len(cells) < width:
         return f"{problem} Add the missing ones, even if empty, or delete the row."
-    if any(str(cell).startswith('"') for cell in cells):
-        return f"{problem} Its quotes are the file's first; put quotes around the header too."
     return f"{problem} Name every column, and put quotes around cells that hold the separator."
 
 

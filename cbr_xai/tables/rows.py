@@ -8,10 +8,11 @@ from typing import Any
 from cbr_xai.errors import InputError, RowError, suggest
 from cbr_xai.records import Instance
 from cbr_xai.tables.dates import date_style
-from cbr_xai.tables.feature import folded
 from cbr_xai.tables.numbers import DOUBTFUL, number_style
+from cbr_xai.tables.options import read_options
 from cbr_xai.tables.schema import Schema
 from cbr_xai.tables.sources import load_cells
+from cbr_xai.tables.spellings import folded
 from cbr_xai.tables.table import Cells, Table, as_subject, locate
 
 
@@ -66,7 +67,8 @@ def read_rows(
     subjects: Any = [subject] * len(table.lines)
     if ids and subject is None and _has(table, ids[0]):
         subjects = table.cells[:, locate(ids, table.names, table.origin)[ids[0]]]
-    return _Counted(_rows(table, schema, columns, fixed, subjects), len(table.lines))
+    rows = _rows(table, schema, columns, _styles(schema, columns), fixed, subjects)
+    return _Counted(rows, len(table.lines))
 
 
 def _has(table: Table, name: str) -> bool:
@@ -76,6 +78,8 @@ def _has(table: Table, name: str) -> bool:
 def _read_overrides(
     overrides: Mapping[str, str], schema: Schema, id_column: str | None
 ) -> tuple[Instance, str | None]:
+    if not overrides:
+        return {}, None
     names = list(dict.fromkeys([*schema.names, *([id_column] if id_column else [])]))
     fixed: Instance = {}
     subject = None
@@ -86,8 +90,10 @@ def _read_overrides(
         if matches[0] == id_column:
             subject = as_subject(cell)
         if matches[0] in schema.names:
+            feature = schema.features[schema.position(matches[0])]
+            mark = None if feature.kind == "date" else read_options().decimal
             try:
-                fixed[matches[0]] = schema.features[schema.position(matches[0])].parse(cell)
+                fixed[matches[0]] = feature.parse(cell, mark or "")
             except RowError as error:
                 raise InputError(f"cannot set {error}") from None
     return fixed, subject
@@ -96,16 +102,21 @@ def _read_overrides(
 def _styles(schema: Schema, columns: dict[str, Cells]) -> dict[str, str]:
     """How each column writes its numbers or dates. Decimal commas anywhere put 1.234 in doubt."""
     kinds = {f.name: f.kind for f in schema.features if f.name in columns}
-    marks = {n: number_style(columns[n]) for n in kinds if kinds[n] in ("number", "integer")}
+    numbers, named = [n for n in kinds if kinds[n] in ("number", "integer")], read_options().decimal
+    marks = {name: named or number_style(columns[name]) for name in numbers}
     if "," in marks.values():
         marks = {name: mark or DOUBTFUL for name, mark in marks.items()}
     return marks | {name: date_style(columns[name]) for name in kinds if kinds[name] == "date"}
 
 
 def _rows(
-    table: Table, schema: Schema, columns: dict[str, Cells], fixed: Instance, subjects: Any
+    table: Table,
+    schema: Schema,
+    columns: dict[str, Cells],
+    styles: dict[str, str],
+    fixed: Instance,
+    subjects: Any,
 ) -> Iterator[Row]:
-    styles = _styles(schema, columns)
     for row in range(len(table.lines)):
         place, subject = table.place(row), None
         try:

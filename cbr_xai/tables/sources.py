@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.errors import InputError
-from cbr_xai.tables.feature import folded
 from cbr_xai.tables.files import file_name, read_file
+from cbr_xai.tables.libraries import to_pandas
+from cbr_xai.tables.spellings import folded
 from cbr_xai.tables.table import Table, from_records, title
 
 
@@ -25,14 +26,16 @@ def load(
     elif isinstance(data, pd.Series):
         names = [str(label) for label in data.index.tolist()]
         data = Table("", names, data.to_numpy(dtype=object)[None, :], [1])
+    elif hasattr(data, "tocsr"):
+        raise InputError(
+            f"a sparse matrix ({type(data).__name__}) is not read, since to some models its empty "
+            "cells are 0 and to others missing. Pass matrix.toarray(), or the raw table together "
+            "with the pipeline that encodes it."
+        )
     elif isinstance(data, Mapping):
         data = from_records("", [(1, data)])
-    elif isinstance(data, Iterable) and not isinstance(data, pd.DataFrame):
-        data = from_records("", enumerate(data, 1))
     elif not isinstance(data, pd.DataFrame):
-        raise InputError(
-            f"a {type(data).__name__} is not a table. Pass a file name, a DataFrame or a dict."
-        )
+        data = _from_other(data)
     if isinstance(data, Table):
         origin, count = data.origin, len(data.lines)
     else:
@@ -49,6 +52,16 @@ def load_cells(data: Any, wanted: Collection[str], order: Sequence[str] | None =
         return loaded
     names = [str(label) for label in loaded.columns.tolist()]
     return Table(origin, names, loaded.to_numpy(dtype=object), range(1, len(loaded) + 1))
+
+
+def _from_other(data: Any) -> Table | pd.DataFrame:
+    if not isinstance(data, list | tuple) and (frame := to_pandas(data)) is not None:
+        return frame
+    if not isinstance(data, Iterable):
+        raise InputError(
+            f"a {type(data).__name__} is not a table. Pass a file name, a DataFrame or a dict."
+        )
+    return from_records("", enumerate(data, 1))
 
 
 def _from_array(array: Any, order: Sequence[str] | None) -> Table | pd.DataFrame:

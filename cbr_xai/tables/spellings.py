@@ -14,8 +14,6 @@ TRUTH_SPELLINGS = {
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
 }
 _CODE = re.compile(r"^0\d|\.\d+0$|\d{16}")  # digits that no program writes for a number
-_DAMAGE = r"[^\x00-\x7f]{1,3}"  # whatever stands in the place of an accented letter
-_FOREIGN = re.compile(r"[^\x00-\x7f\xc0-\xff]")
 
 
 def folded(text: object) -> str:
@@ -32,7 +30,7 @@ class Spellings:
     """Known categories by their spellings. A spelling that fits two of them fits neither."""
 
     def __init__(self, known: Sequence[Value], holds: type) -> None:
-        self.known, self.holds = known, holds
+        self.holds = holds
         self._floats = any(isinstance(value, float) for value in known)
         self.table: dict[object, Value] = {}
         if holds is bool:
@@ -61,22 +59,3 @@ class Spellings:
             readings = [float(key) if isinstance(key, int) else key for key in readings]
         found: list[object] = [self.table[key] for key in readings if key in self.table]
         return readings if found and len(readings) > 1 else found
-
-    def garbled(self, text: str) -> Value:
-        """The category of which a text is a damaged copy, as Săo Paulo is of São Paulo."""
-        if text.isascii():
-            return None
-        for known in self.known:
-            word = str(known).strip()
-            if not word.isascii() and max(word) <= "\xff" and len(word) > 2:
-                # An encoding of two bytes a letter also swallows the letter after the accent.
-                pattern = re.sub(r"[^\x00-\x7f]([A-Za-z]?)", _or_damage, re.escape(word))
-                # Only another Western letter in the same place makes another word: Bär and Bör.
-                odd = len(text) > len(word) or _FOREIGN.search(text)
-                if odd and re.fullmatch(pattern, text):
-                    return known
-        return None
-
-
-def _or_damage(letters: re.Match[str]) -> str:
-    return _DAMAGE + (f"{letters[1]}?" if letters[1] else "")

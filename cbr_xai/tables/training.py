@@ -9,15 +9,18 @@ import pandas as pd
 
 from cbr_xai.errors import InputError
 from cbr_xai.records import Json, Value
-from cbr_xai.tables.feature import folded, plain
 from cbr_xai.tables.grid import UNNAMED
 from cbr_xai.tables.hints import Hints
+from cbr_xai.tables.libraries import LIBRARY
 from cbr_xai.tables.limits import check_limit
+from cbr_xai.tables.numbers import DOUBTFUL, UNSETTLED
 from cbr_xai.tables.schema import describe_column
 from cbr_xai.tables.sources import load
+from cbr_xai.tables.spellings import folded
 from cbr_xai.tables.table import Table, as_subject, locate, place, title
 from cbr_xai.tables.text_dates import text_dates
 from cbr_xai.tables.typed import RawColumn
+from cbr_xai.tables.values import plain
 
 _CLASSES = 20  # a target with more distinct values than this is a number, if most of them are
 
@@ -74,12 +77,14 @@ def read_training(
             columns[name] = _correct(name, columns[name], hints, where)
 
     descriptions = []
+    attrs = getattr(source, "attrs", {})
+    library = {"library": "polars"} if attrs.get(LIBRARY) == "polars" else {}
     for name in features:
         columns[name], description = _describe(name, columns[name], name in categories, where)
         if description["kind"] == "category":
             count = len(description.get("levels", ())) or columns[name].nunique()
             check_limit("categories", count, f"{title(origin)}: column {name!r}")
-        descriptions.append(description)
+        descriptions.append(description | library)
     labels = subjects = None
     if target is not None:
         labels = [plain(label) for label in columns[str(target)].tolist()]
@@ -125,20 +130,22 @@ def _type_cells(
     hints: Hints,
     categories: Collection[str],
 ) -> dict[str, pd.Series]:
-    commas = any(raw[name].style == "," for name in features if name not in categories)
+    marks = {raw[name].style for name in features if name not in categories}
+    # 1.234 is a decimal only if the table has decimal points elsewhere, and no decimal commas.
+    otherwise = UNSETTLED if "." in marks and "," not in marks else DOUBTFUL
     columns = {}
     for name in features:
         column = raw.pop(name)  # frees what was learnt of its cells
         if known := _known(name, hints):
             columns[name] = _with_levels(column.as_known(known), hints.levels.get(name))
         elif name in hints.numbers:
-            columns[name] = column.as_numbers(commas)
+            columns[name] = column.as_numbers(otherwise)
         else:
-            columns[name] = column.as_found(commas, name in categories)
+            columns[name] = column.as_found(otherwise, name in categories)
     if target is not None:
         column = raw[str(target)]
         few = len(set(map(str, column.cells[:1000]))) <= _CLASSES
-        columns[str(target)] = _one_spelling(column.as_found(commas, few, codes=False))
+        columns[str(target)] = _one_spelling(column.as_found(otherwise, few, codes=False))
     return columns
 
 
@@ -162,7 +169,7 @@ def _correct(name: str, column: pd.Series, hints: Hints, where: Callable[[int], 
             if distinct - {None, *known}:
                 column = raw.as_known(known)
         elif name in hints.numbers:
-            column = raw.as_numbers(commas=False)
+            column = raw.as_numbers(UNSETTLED)
     levels = hints.levels.get(name)
     same = isinstance(column.dtype, pd.CategoricalDtype) and levels == [
         *map(plain, column.cat.categories)

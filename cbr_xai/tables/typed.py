@@ -14,7 +14,8 @@ from cbr_xai.errors import InputError, RowError
 from cbr_xai.records import Value
 from cbr_xai.tables.dtypes import typed_array
 from cbr_xai.tables.feature import Feature
-from cbr_xai.tables.numbers import DOUBTFUL, number_readings, number_style
+from cbr_xai.tables.numbers import DOUBTFUL, UNSETTLED, number_readings, number_style
+from cbr_xai.tables.options import read_options
 from cbr_xai.tables.spellings import folded
 from cbr_xai.tables.table import Cells
 from cbr_xai.tables.values import HUGE, MISSING_SPELLINGS, plain
@@ -71,7 +72,9 @@ class RawColumn:
 
     @cached_property
     def style(self) -> str:
-        """The decimal mark that the cells prove, if any."""
+        """The decimal mark that the user named or the cells prove, if any."""
+        if named := read_options().decimal:
+            return named
         if self._clean is not None and number_style(self.cells[:100]):
             return "."
         if self._clean is not None and self._clean.dtype.kind == "i":
@@ -103,12 +106,12 @@ class RawColumn:
         feature.learn([*map(plain, categories), None])  # an "NA" that it lacks was missing to it
         return _series(self.convert(feature.parse))
 
-    def as_numbers(self, commas: bool, remedy: str = "") -> pd.Series:
-        """The column as numbers. ``commas`` says that the table has decimal commas somewhere."""
+    def as_numbers(self, otherwise: str, remedy: str = "") -> pd.Series:
+        """The column as numbers. ``otherwise`` is its style if its own cells prove none."""
         if self._is_boolean():
             return self.as_known([True, False])
-        style = self.style or (DOUBTFUL if commas else "")
-        if self._clean is not None and style != DOUBTFUL:
+        style = self.style or otherwise
+        if self._clean is not None and (style in (".", UNSETTLED) or not self._has_points()):
             return pd.Series(self._clean)
         feature = Feature(self.name, "number", "object")
         values = self.convert(lambda cell: feature.parse(cell, style), remedy)
@@ -122,7 +125,7 @@ class RawColumn:
         decimals = style in (".", ",") and any(style in cell for cell in written)
         return pd.Series(numbers.astype(np.int64) if whole and not decimals else numbers)
 
-    def as_found(self, commas: bool, categorical: bool, codes: bool = True) -> pd.Series:
+    def as_found(self, otherwise: str, categorical: bool, codes: bool = True) -> pd.Series:
         """The column when the model says nothing of it. Mostly numbers means a number column.
 
         Without ``codes``, digits with leading zeros are numbers like any other.
@@ -136,16 +139,19 @@ class RawColumn:
                 "the column as categorical. Otherwise save it without leading zeros."
             )
         if self._is_boolean() or self._clean is not None:
-            return self.as_numbers(commas)
+            return self.as_numbers(otherwise)
         places, distinct = self._factors
         counts = np.bincount(places)
         present = np.array([folded(cell) not in MISSING_SPELLINGS for cell in distinct])
         numeric = np.array([_is_number(cell, "" if categorical else _UNITS) for cell in distinct])
         numbers, texts = counts[present & numeric].sum(), counts[present & ~numeric].sum()
         if not texts or (numbers >= texts and not categorical):
-            return self.as_numbers(commas, "" if categorical else DECLARE)
+            return self.as_numbers(otherwise, "" if categorical else DECLARE)
         series = _series(self.convert(Feature(self.name, "category", "str").parse))
         return self._with_midnights(series)
+
+    def _has_points(self) -> bool:
+        return bool((np.strings.find(self.cells, ".") >= 0).any())
 
     def _padded_code(self) -> int | None:
         """The first row with a leading zero, in a column of nothing but digits."""

@@ -2,16 +2,25 @@
 
 import datetime as dt
 import math
+import re
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cbr_xai.errors import RowError
 from cbr_xai.records import Value
 
 MISSING_SPELLINGS = frozenset({"", "?", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat"})
 HUGE = 2**53  # from here on, a 64-bit float cannot tell one whole number from the next
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+def check_text(text: str, where: str) -> None:
+    """Databases and Arrow refuse these characters, which would cost the rows around this one."""
+    if found := _NOT_TEXT.search(text):
+        raise RowError(f"{where} holds U+{ord(found[0]):04X}, which is not text. Remove it.")
 
 
 def plain(value: Any) -> Value:

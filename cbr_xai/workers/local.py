@@ -8,6 +8,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import BrokenExecutor, Future
@@ -16,6 +17,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from joblib import cpu_count
+from joblib.externals.loky.backend.context import LokyContext
+from joblib.externals.loky.backend.process import LokyProcess
 from joblib.externals.loky.process_executor import ProcessPoolExecutor, ShutdownExecutorError
 from threadpoolctl import threadpool_limits
 
@@ -79,6 +82,18 @@ def solve_in_processes(
             worker.stop()
 
 
+class _Process(LokyProcess):
+    def kill(self) -> None:
+        """Without psutil and pgrep, loky ends a process with this method, which its own lack."""
+        with suppress(ProcessLookupError):
+            if self.is_alive():
+                os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
+class _Context(LokyContext):
+    Process = _Process
+
+
 class _Worker:
     """One process in a pool of its own, since a pool that loses a process kills the others."""
 
@@ -87,7 +102,8 @@ class _Worker:
         self._start()
 
     def _start(self) -> None:
-        self._pool = ProcessPoolExecutor(1, env=_ONE_THREAD)
+        warnings.filterwarnings("ignore", "Failed to kill subprocesses on this platform")
+        self._pool = ProcessPoolExecutor(1, context=_Context(), env=_ONE_THREAD)
         self._queued: list[Future[Any]] = []
         self._warm = self._pool.submit(_warm_up, os.getpid(), self._payload, self._rehearsal)
 

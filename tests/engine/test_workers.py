@@ -253,3 +253,22 @@ def test_an_unreachable_scheduler_is_named(tmp_path, monkeypatch):
         for address in (f"tcp://127.0.0.1:{deaf.getsockname()[1]}", "nonsense://"):
             with pytest.raises(ClusterError, match="cannot reach a Dask scheduler"):
                 engine.populate(count=4, scheduler=address)
+
+
+def test_workers_are_stopped_without_psutil_or_pgrep(tmp_path):
+    """As in a slim container. The process must end by itself, and say nothing."""
+    script = (
+        "import sys; sys.modules['psutil'] = None\n"
+        "from tests.engine.lending import applicants, create, lender\n"
+        f"with create({str(tmp_path / 'base')!r}, lender) as engine:\n"
+        "    print(len(engine.explain_many(applicants(40, seed=1), jobs=2)))\n"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=ROOT,
+        env=os.environ | {"PATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        timeout=180,
+    )
+    assert (result.returncode, result.stdout, result.stderr) == (0, "40\n", "")

@@ -10,9 +10,15 @@ import pytest
 
 from cbr_xai.errors import InputError, MissingExtraError
 from cbr_xai.tables.hints import Hints
+from cbr_xai.tables.options import reads_tables
 from cbr_xai.tables.rows import read_rows
-from cbr_xai.tables.schema import instances
+from cbr_xai.tables.schema import Schema, instances
 from cbr_xai.tables.training import read_training
+
+
+@reads_tables
+def reference(path):
+    return read_training(path, target=None, id_column=None, hints=Hints())
 
 
 def text(frame, **options):
@@ -129,18 +135,48 @@ def test_standard_input(name, people, schema, expected, monkeypatch):
     assert rows[0].place.startswith("standard input, row ")
 
 
-@pytest.mark.parametrize("city", ["Zürich", "Søren", "São Paulo", "employé", "£10k", "Besançon"])
-@pytest.mark.parametrize("others", [1, 30])
-def test_a_windows_encoding_is_read_or_named(city, others, save):
-    """A few accents are too little to tell an encoding by, so the known categories check it."""
-    path = save((f"age,city\n31,{city}\n" + "40,Oslo\n" * others).encode("cp1252"))
-    known = Hints(categories={"city": [city, "Oslo"]})
-    try:
-        training = read_training(path, target=None, id_column=None, hints=known)
-    except InputError as error:
-        assert f"looks like {city!r} in the wrong encoding" in str(error)
-    else:
-        assert training.frame.city[0] == city
+@pytest.mark.parametrize(
+    ("city", "encoding"),
+    [("Zürich", "cp1252"), ("Łódź", "cp1250"), ("東京", "shift_jis"), ("Oslo", "utf-16-le")],
+)
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.json"])
+def test_another_encoding_is_refused_until_it_is_named(city, encoding, name, save):
+    frame = pd.DataFrame({"age": [40, 31], "city": ["Oslo", city]})
+    lines = frame.to_json(orient="records", lines=name == "t.jsonl", force_ascii=False)
+    save((text(frame) if name == "t.csv" else lines).encode(encoding), name)
+    with pytest.raises(InputError, match=f"{name}.* is not utf-8 text.*--encoding"):
+        reference(name)
+    assert list(reference(name, encoding=encoding).frame.city) == ["Oslo", city]
+
+
+def test_a_byte_order_mark_outranks_the_option(save):
+    path = save("n,city\n1,Zürich\n".encode("utf-8-sig"))
+    assert reference(path, encoding="cp1252").frame.to_dict("list") == {
+        "n": [1],
+        "city": ["Zürich"],
+    }
+
+
+@pytest.mark.parametrize("option", [{"encoding": "windows"}, {"encoding": "hex"}, {"decimal": ";"}])
+def test_a_wrong_option_is_named(option, save):
+    with pytest.raises(InputError, match=next(iter(option))):
+        reference(save("n\n1\n"), **option)
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_points_that_could_set_thousands_apart_need_the_decimal_mark(separator, save):
+    path = save("age,amount\n31,1.169\n45,5.951\n".replace(",", separator))
+    with pytest.raises(InputError, match=r"row 2: column 'amount': '1\.169' could be.*--decimal"):
+        reference(path)
+    assert list(reference(path, decimal=".").frame.amount) == [1.169, 5.951]
+    table = reference(path, decimal=",")
+    assert list(table.frame.amount) == [1169, 5951]
+    asked = reads_tables(read_rows)(path, Schema.from_frame(table.frame), None, decimal=",")
+    assert [row.instance["amount"] for row in asked] == [1169, 5951]
+
+
+def test_decimal_points_elsewhere_settle_three_decimals(save):
+    assert list(reference(save("a,b\n1.169,0.5\n5.951,2\n")).frame.a) == [1.169, 5.951]
 
 
 def test_what_is_not_a_file(schema, tmp_path):
@@ -162,16 +198,19 @@ def test_a_missing_extra_is_named(name, module, extra, schema, save, monkeypatch
         read_rows(save("", name), schema, None)
 
 
-@pytest.mark.parametrize(
-    ("last", "message", "remedy"),
-    [
-        ('1,"a, b"', "put quotes around the header", lambda t: t.replace("n,c", '"n","c"', 1)),
-        ("1,Zürich", "byte-order mark", lambda t: t.encode("utf-8-sig")),
-    ],
-)
-def test_late_surprises_name_a_remedy_that_works(last, message, remedy, save):
-    contents = "n,c\n" + f"1,{'a' * 99}\n" * 5000 + last
-    with pytest.raises(InputError, match=message):
-        read_training(save(contents), target=None, id_column=None, hints=Hints())
-    training = read_training(save(remedy(contents)), target=None, id_column=None, hints=Hints())
-    assert training.frame.c.iloc[-1] == last[2:].strip('"')
+@pytest.mark.parametrize("last", ['"a, b"', '"a"', "Zürich"])
+def test_late_quotes_and_accents_are_read(last, save):
+    path = save("n,c\n" + f"1,{'a' * 99}\n" * 5000 + f"1,{last}")
+    assert reference(path).frame.c.iloc[-1] == last.strip('"')
+
+
+def test_a_late_byte_of_another_encoding_is_placed(save):
+    path = save(("n,c\n" + f"1,{'a' * 99}\n" * 5000 + "1,Zürich").encode("cp1252"))
+    with pytest.raises(InputError, match="row 5002: the byte 0xfc"):
+        reference(path)
+
+
+@pytest.mark.parametrize("cell", ["'a'", "O'Brien", "C:\\x\\", "a;b;c", '5"', "12:30:00", "a|b"])
+def test_punctuation_in_a_cell_stays_in_it(cell, save):
+    frame = pd.DataFrame({"age": [31, 45, 27], "c": cell})
+    assert list(reference(save(text(frame))).frame.c) == [cell] * 3

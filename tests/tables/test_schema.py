@@ -77,8 +77,9 @@ def test_spellings_of_categories(known, cell, value):
         ([500, 9000], "1.234", "could be"),
         ([500.5, 9000.5], "1.234", "could be"),
         (["2024-02-01"], "01/02/2024", "could be"),
-        (["Zürich"], "ZÃ¼rich", "wrong encoding"),
-        (["Zürich"], "Z僡ich", "wrong encoding"),
+        (["Own"], "a\0b", r"holds U\+0000"),
+        (["Own"], "\ud800", r"holds U\+D800"),
+        (DATES, "0001-01-01T00:00+05:00", "not a date"),
         (DATES, 45294, "not a date"),
     ],
 )

@@ -55,7 +55,7 @@ def test_the_model_says_which_spellings_are_missing(known, expected, save):
         (["1,234", "2.5"], [1234, 2.5]),
         (["1,234", "1,234,567"], [1234, 1234567]),
         (["1.234", "1.234,5"], [1234, 1234.5]),
-        (["1.234", "2.345"], [1.234, 2.345]),
+        (["1.234", "2.34"], [1.234, 2.34]),
         (["0,234", "−1,5e3"], [0.234, -1500]),
         (["1'234.5", "NA"], [1234.5, None]),
     ],
@@ -132,7 +132,7 @@ def test_bad_frames(columns, options, message):
         read(pd.DataFrame(columns), **options)
 
 
-@pytest.mark.parametrize("what", LIMITS)
+@pytest.mark.parametrize("what", ["columns", "categories", "rows"])
 def test_limits(what, save, monkeypatch):
     path = save("a,b,c\nx,1,2\ny,1,2\nz,1,2\n")
     monkeypatch.setitem(LIMITS, what, 3)
