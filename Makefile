@@ -1,17 +1,22 @@
-# Both targets set up .venv by themselves. They need only Python 3.11 or later, and make.
+# Every target sets up .venv by itself. They need only Python 3.11 or later, and make.
 
 PYTHON ?= python3
 BIN := .venv/bin
 # Each worker holds its own models and browser, so more than four gain little.
 WORKERS ?= auto --maxprocesses 4
 
-.PHONY: demo test lint dev
+.PHONY: demo test versions lint dev
 
 demo: .venv/installed
 	@$(BIN)/cbr-xai demo
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n $(WORKERS) --dist loadfile
+
+# The model, table and store tests on the lowest declared versions and on the newest Python.
+versions: dev
+	$(INSTALL) uv
+	PATH="$(abspath $(BIN)):$$PATH" .ci/versions
 
 lint: dev
 	$(BIN)/ruff check .

@@ -78,4 +78,5 @@ def _to_polars(frame: pd.DataFrame) -> Any:
             dtype = nw.Enum(column.cat.categories.tolist())
         return nw.new_series(name, cells, dtype, backend="polars")
 
-    return nw.from_dict({n: series(n, c) for n, c in frame.items()}, backend="polars").to_native()
+    first, *others = (series(name, column) for name, column in frame.items())
+    return first.to_frame().with_columns(*others).to_native()

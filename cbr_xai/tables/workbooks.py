@@ -62,7 +62,7 @@ def _lines(sheet: Any, found: Survey, error: type[Any]) -> Iterator[Line]:
     missing = read_options().errors_as_missing
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=not missing)
     for number, row in enumerate(rows, 1):
-        cells = [int(c) if _is_whole(c) else c for c in row]
+        cells: list[Any] = [int(c) if _is_whole(c) else c for c in row]
         if error in map(type, cells):
             cells = [ErrorCell(f"the error {c.value}") if type(c) is error else c for c in cells]
         for column, digits in found.padded.get(number, {}).items():

@@ -86,6 +86,27 @@ def test_one_message_and_nothing_changed(cli, bad_files, command, named):
     assert not Path("new").exists()
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"init windows.csv --model model.joblib --id-column applicant {NEW}",
+        "update windows.csv",
+        "populate windows.csv --count 1",
+        "explain one.csv",
+        "similar one.csv",
+        "audit recourse --by sex --groups windows.csv",
+        "audit reconcile one.csv",
+    ],
+)
+def test_every_command_that_reads_a_table_takes_its_encoding(cli, here, command):
+    table = pd.read_csv("loans.csv").assign(town="Zürich")
+    table.to_csv("windows.csv", index=False, encoding="cp1252")
+    table[:1].to_csv("one.csv", index=False, encoding="cp1252")
+    assert "--encoding" in cli(*command.split(), code=2).stderr
+    unexplained = "reconcile" in command
+    cli(*command.split(), "--encoding", "cp1252", code=1 if unexplained else 0)
+
+
 @pytest.mark.parametrize("command", ["", "audit", "audit verify", "audit export"])
 @pytest.mark.parametrize("url", ["postgresql://me:hush@/db", "postgres:///db?password=hush"])
 def test_a_url_in_the_wrong_place_keeps_its_password(cli, here, command, url):

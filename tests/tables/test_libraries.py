@@ -22,6 +22,7 @@ from cbr_xai.tables.libraries import in_own_library
 from cbr_xai.tables.rows import read_rows
 from cbr_xai.tables.schema import Schema, instances
 from cbr_xai.tables.training import read_training
+from tests.engine.lending import QUICK
 
 NOON = dt.datetime(2024, 7, 1, 12, 0, 0, 250, tzinfo=ZoneInfo("Europe/Oslo"))
 FRAME = pl.DataFrame(
@@ -79,7 +80,7 @@ def test_a_model_made_with_polars_is_explained(written, tmp_path):
         columns = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
         model = make_pipeline(columns, LogisticRegression()).fit(rows, wanted)
         wanted = model.predict(rows).tolist()
-    with Engine.create(tmp_path, model, rows) as engine:
+    with Engine.create(tmp_path, model, rows, **QUICK) as engine:
         answers = engine.explain_many(rows[:4])
     assert [answer.prediction["outcome"] for answer in answers] == wanted[:4]
 

@@ -19,6 +19,7 @@ from cbr_xai.tables.documents import read_toml
 from cbr_xai.tables.limits import LIMITS
 from cbr_xai.tables.rows import read_rows
 from cbr_xai.tables.schema import Schema
+from tests.engine.lending import QUICK
 
 HERE = Path(__file__).parent
 DEEP = "[" * 5000 + "]" * 5000
@@ -143,7 +144,8 @@ def test_one_bad_row_never_stops_a_batch(name, save):
     rows = pd.DataFrame({"id": list("abcdef"), "n": range(6), "job": ["cook", "clerk"] * 3})
     header, good = ("", record(id="good")) if name == "t.jsonl" else ("id,n,job\n", 'good,1,"cook"')
     save(header + "".join(f"{bad}\n{good}\n" for bad in BAD_ROWS[name]), name)
-    with Engine.create("base", lambda f: f.n + (f.job == "cook"), rows, id_column="id") as engine:
+    model = lambda frame: frame.n + (frame.job == "cook")  # noqa: E731
+    with Engine.create("base", model, rows, id_column="id", **QUICK) as engine:
         answers = engine.explain_many(name)
     assert [isinstance(answer, Failure) for answer in answers] == [True, False] * len(
         BAD_ROWS[name]
