@@ -25,6 +25,7 @@ from cbr_xai.records import Instance, Json, Record, Value
 from cbr_xai.reports.notebook import Batch, Similar
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.location import Location
+from cbr_xai.tables.options import reads_tables
 from cbr_xai.tables.rows import Row
 from cbr_xai.workers.dispatch import Workers
 
@@ -36,6 +37,7 @@ class Engine:
         self._workspace, self._memory = workspace, Memory(workspace.store, workspace)
 
     @classmethod
+    @reads_tables
     def create(
         cls,
         casebase: Location = None,
@@ -118,6 +120,7 @@ class Engine:
         workspace = self._workspace
         return Audit(workspace.store, workspace.model, workspace.plugins, self._memory)
 
+    @reads_tables
     def populate(
         self,
         data: Any = None,
@@ -142,6 +145,7 @@ class Engine:
         )
         return populate.populate(view, rows, count, workers, progress)
 
+    @reads_tables
     def explain(
         self,
         row: Any,
@@ -167,6 +171,7 @@ class Engine:
         """All of ``stream``, as a list."""
         return Batch(self.stream(rows, **options))
 
+    @reads_tables
     def stream(
         self,
         rows: Any,
@@ -206,6 +211,7 @@ class Engine:
         view = self._workspace.view()
         return pixel_maps(view.problem, list(arguments.rows(view, image, {}, regions)))
 
+    @reads_tables
     def similar(self, row: Any, count: int = 5, *, regions: Any = None) -> Similar:
         """The recorded decisions nearest to a row, an explanation or a record's id."""
         ((_, found),) = similar.search(self._memory, row, count, regions, single=True)
@@ -249,6 +255,7 @@ class Engine:
         size = None if keep is None else whole_number(keep, "keep")
         return prune.prune(self._workspace.view(with_model=False), size)
 
+    @reads_tables
     def update(
         self,
         *,

@@ -15,6 +15,7 @@ from cbr_xai.records import Json, Record
 from cbr_xai.reports.notebook import Listing, Result
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.location import Location
+from cbr_xai.tables.options import reads_tables
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -117,12 +118,14 @@ class Audit:
 
         return Result(cherry_pick(self._models(), sample, seed))
 
+    @reads_tables
     def recourse(self, by: str, groups: Any = None, **filters: Any) -> Json:
         """Coverage, cost and agreement by a feature, or by a column of the table ``groups``."""
         from cbr_xai.audit.recourse import recourse
 
         return Result(recourse(self._store, by, groups, record_filter(self._store, **filters)))
 
+    @reads_tables
     def reconcile(
         self, decisions: Any, id_column: str | None = None, outcome_column: str | None = None
     ) -> Json:

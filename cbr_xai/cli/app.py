@@ -15,6 +15,7 @@ from cbr_xai.cli.init import init
 from cbr_xai.cli.populate import populate
 from cbr_xai.cli.prune import prune
 from cbr_xai.cli.similar import similar
+from cbr_xai.cli.table_options import with_table_options
 from cbr_xai.cli.update import update
 from cbr_xai.errors import CbrXaiError
 
@@ -47,7 +48,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _command in (demo, init, populate, explain, similar, importance, feedback, update, prune, copy):
-    app.command()(_command)
+    _reads = _command in (init, populate, explain, similar, update)
+    app.command()(with_table_options(_command) if _reads else _command)
 app.add_typer(audit.app, name="audit")
 
 

@@ -8,12 +8,14 @@ from cbr_xai.cli import audit_checks as checks
 from cbr_xai.cli import audit_records as records
 from cbr_xai.cli import options
 from cbr_xai.cli.audit_options import opened, present
+from cbr_xai.cli.table_options import with_table_options
 from cbr_xai.errors import InputError
 
 app = Typer(rich_markup_mode=None)
 for _command in (
     *(records.list_records, records.show, checks.verify, checks.replay, checks.cherry_pick),
-    *(records.advice, checks.recourse, checks.reconcile, checks.drift, checks.report),
+    *(records.advice, with_table_options(checks.recourse), with_table_options(checks.reconcile)),
+    *(checks.drift, checks.report),
     *(records.export, records.backup, records.erase),
 ):
     app.command("list" if _command is records.list_records else None)(_command)

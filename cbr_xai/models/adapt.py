@@ -21,6 +21,7 @@ from cbr_xai.models.onnx_graphs import adapt_onnx, is_onnx
 from cbr_xai.models.outputs import Naming, by_answer
 from cbr_xai.models.predictor import Predictor
 from cbr_xai.records import Json, Value
+from cbr_xai.tables.libraries import in_own_library
 
 
 def adapt(
@@ -75,7 +76,7 @@ def _adapt(model: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:
     if is_a(model, "sklearn", "BaseEstimator") or hasattr(model, "predict"):
         return adapt_estimator(model, sample, naming)
     if callable(function := getattr(model, "predict_proba", model)):
-        return by_answer(function, model, sample, naming)
+        return by_answer(in_own_library(function, sample), model, sample, naming)
     hint = ""
     if isinstance(model, dict):
         hint = " If it holds the model, or only its weights, save the whole model by itself."

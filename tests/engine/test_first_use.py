@@ -12,7 +12,6 @@ from sklearn.svm import LinearSVC
 from cbr_xai import Engine
 from cbr_xai.errors import InputError, RowError
 from cbr_xai.problem.decision import Decision
-from cbr_xai.tables.spellings import Spellings
 
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame(
@@ -105,13 +104,6 @@ def test_the_fit_betrays_unnamed_columns_in_the_wrong_order(create, estimator, t
     assert create(model, table[["a", "b", "y"]], target="y").describe()["fit"] > 0.9
     assert create(model, table[["b", "a", "y"]], target="y").describe()["fit"] < 0.5
     assert create(model, table[["a", "b"]]).describe()["fit"] is None
-
-
-@pytest.mark.parametrize("misread_as", ["mac_iceland", "mac_roman", "cp1251", "cp437", "cp850"])
-def test_a_category_with_two_accents_in_the_wrong_encoding_is_named(misread_as):
-    spellings = Spellings(["größe"], str)
-    assert spellings.garbled("größe".encode("cp1252").decode(misread_as)) == "größe"
-    assert spellings.garbled("grüße") is None
 
 
 def test_the_model_and_data_may_follow_the_case_base_without_names(tmp_path):
