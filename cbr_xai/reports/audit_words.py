@@ -56,7 +56,7 @@ def _replay(result: Json) -> str:
         "mismatch": "did not match",
         "other_version": "differed, and came from another version of cbr-xai",
         "erased": "depended on erased data, and were confirmed by the model",
-        "not_replayable": "could not be checked without their model",
+        "not_replayable": "could not be replayed",
     }
     rest = "".join(f"; {result[key]:,} {words}" for key, words in kinds.items() if result[key])
     return f"Reproduced {result['reproduced']:,} of {count(result['records'], 'record')}{rest}."

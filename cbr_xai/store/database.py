@@ -73,7 +73,12 @@ class Database:
     def writing(self) -> AbstractContextManager[Connection]:
         """A transaction that holds the write lock from its start."""
         if self._outdated:
-            self._upgrade()
+            try:
+                self._upgrade()
+            except ReadOnlyError as error:
+                raise ReadOnlyError(
+                    f"{error} Its owner must open it once, to upgrade it."
+                ) from error
         return self.connect(self.backend.begin_write)
 
     def fetch(self, query: Any, **values: object) -> Sequence[Row[Any]]:

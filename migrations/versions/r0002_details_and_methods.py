@@ -3,6 +3,8 @@
 No stored row changes, so every checkpoint stays valid.
 """
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -10,7 +12,7 @@ revision = "0002"
 down_revision = "0001"
 
 SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
-TABLES = {
+TABLES: dict[str, dict[str, Any]] = {
     "details": {"record": SERIAL, "content": sa.LargeBinary()},
     "methods": {"method": sa.Integer(), "version": sa.Text(), "first_record": SERIAL},
 }
