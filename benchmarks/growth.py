@@ -1,4 +1,4 @@
-"""How explaining and auditing fare as the case base grows from 1,000 cases to 100,000."""
+"""How explaining, finding precedents and auditing fare from 1,000 records to 100,000."""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import joblib
 import numpy as np
 
 from benchmarks.common import parser, show
@@ -22,7 +23,20 @@ from cbr_xai.store.entries import IndexEntry, Retention
 _REAL = 200
 _ROWS = 100
 _PAGE = 1_000
+_MIXED = 1 / 3  # the share of its values that a copy takes from other rows
 _SCATTER = 0.3  # standard deviations by which a copy is moved in the index
+
+
+def varied(record: Record, real: Sequence[Record], rng: np.random.Generator) -> Record:
+    """A distinct row, with some values of other rows. Its options lead where the original's did."""
+    own = record["instance"]
+    mixed = [name for name in own if rng.random() < _MIXED]
+    row = own | {name: real[int(rng.integers(len(real)))]["instance"][name] for name in mixed}
+    options = [
+        option | {"changes": {n: v for n, v in (own | option["changes"]).items() if v != row[n]}}
+        for option in record["counterfactuals"]
+    ]
+    return record | {"instance": row, "counterfactuals": options}
 
 
 def grow(engine: Engine, real: Sequence[Record], size: int, rng: np.random.Generator) -> None:
@@ -34,6 +48,7 @@ def grow(engine: Engine, real: Sequence[Record], size: int, rng: np.random.Gener
         for number in range(start, min(size, start + _PAGE)):
             record, place = real[number % len(real)], places[number % len(real)]
             vector = place.vector + rng.normal(0, _SCATTER, len(place.vector))
+            record = varied(record, real, rng) | {"subject": f"copy {number}", "origin": "query"}
             copies.append(Retention(record, f"copy {number}", IndexEntry(place.group, vector)))
         view.store.retain(copies)
 
@@ -71,13 +86,20 @@ def main() -> None:
                 grow(engine, real, size, rng)
         engines = [stack.enter_context(Engine.open(folder, model=model)) for folder in folders]
         # The sizes take turns, so that a change in the machine's pace affects them alike.
-        times = np.median([[timed(e.explain, [row])[1] for e in engines] for row in rows], axis=0)
+        calls = [call for engine in engines for call in (engine.similar, engine.explain)]
+        times = np.median([[timed(call, [row])[1] for call in calls] for row in rows], axis=0)
+        joblib.dump(model, candidate := f"{temporary}/model.joblib")
+        commands = [["verify"], ["list"], ["export"], ["advice", "--model", candidate]]
         lines = [
-            [f"{size:,}", f"{spent:.1f}", f"{spent / times[0]:.2f}"]
-            + [command(folder, verb) for verb in ("verify", "list", "export")]
-            for size, spent, folder in zip(given.sizes, times, folders, strict=True)
+            [f"{size:,}", f"{spent:.1f}", f"{spent / times[1]:.2f}"]
+            + [f"{similar:.1f}", f"{similar / spent:.2f}"]
+            + [command(folder, *words) for words in commands]
+            for size, (similar, spent), folder in zip(
+                given.sizes, times.reshape(-1, 2), folders, strict=True
+            )
         ]
-    headers = ["Cases", "`explain`, ms", "÷ the first", "`verify`", "`list`", "`export`"]
+    headers = ["Cases", "`explain`, ms", "÷ the first", "`similar`, ms", "÷ `explain`"]
+    headers += [f"`{words[0]}`" for words in commands]
     show(f"Growth: {table.name}, {given.model}", headers, lines)
 
 

@@ -184,7 +184,9 @@ class Explanation:
         """A preview of the notice. ``Engine.issue`` gives the same text and puts it on record."""
         from cbr_xai.reports.notice import compose
 
-        return str(compose(self.record, wording, self._memory)["text"])
+        with suppress(CaseBaseError):
+            return str(compose(self.record, wording, self._memory)["text"])
+        return str(compose(self.record, wording, None)["text"])
 
     def _repr_html_(self) -> str:
         from cbr_xai.reports.html import notebook_view

@@ -6,6 +6,7 @@ from cbr_xai.audit.models import Models
 from cbr_xai.errors import CbrXaiError, ModelError
 from cbr_xai.maintenance.register import changed_problem, named_model
 from cbr_xai.memory.advice import check_advice
+from cbr_xai.models.inspect import hints
 from cbr_xai.records import Json
 
 
@@ -18,6 +19,13 @@ def advice(models: Models, candidate: Any) -> Json:
             raise problem
         return check_advice(models.store, problem)
     current, (model, source) = models.workspace.problem(number), named_model(candidate)
+    names = current.schema.names
+    taken = [] if current.images else hints(model, names, current.spec.calling).features or []
+    if absent := [name for name in taken if name not in names]:
+        raise ModelError(
+            f"the candidate takes {absent[0]!r}, which the recorded rows do not have, so their "
+            "advice cannot be put to it. Give a model of the same features, or of fewer."
+        )
     problem = changed_problem(current, model, None, {"source": source})
     before, after = current.decision.labels, problem.decision.labels
     if set(before or []) != set(after or []):

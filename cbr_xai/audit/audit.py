@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
-from cbr_xai.audit import RECENT, SAMPLE, erasure, export
+from cbr_xai.audit import RECENT, SAMPLE, erasure
 from cbr_xai.audit.filters import Moment, Selection, record_filter
 from cbr_xai.audit.summary import summary
 from cbr_xai.errors import InputError
@@ -20,7 +20,10 @@ from cbr_xai.tables.options import reads_tables
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from cbr_xai.audit.export import Export
     from cbr_xai.audit.models import Models
+
+_WHOLE = "explanations"
 
 
 class Shown(Result):
@@ -37,7 +40,7 @@ class Audit:
 
     ``filters`` are ``subject``, ``since``, ``until``, ``outcome``, ``low_agreement``, ``origin``
     and ``last``. Listing and exporting also take ``reason``, ``values``, ``review``, ``issued``
-    and ``broken``.
+    and ``broken``, and exporting a ``wording`` for the codes of reasons that were not issued.
     """
 
     def __init__(
@@ -127,12 +130,20 @@ class Audit:
 
     @reads_tables
     def reconcile(
-        self, decisions: Any, id_column: str | None = None, outcome_column: str | None = None
+        self,
+        decisions: Any,
+        id_column: str | None = None,
+        outcome_column: str | None = None,
+        *,
+        notices: bool = False,
     ) -> Json:
-        """Which decisions in a table were never explained, or explained with another outcome."""
+        """Which decisions in a table were never explained, or explained with another outcome.
+
+        Those that never got a notice are listed too. With ``notices``, they fail the check.
+        """
         from cbr_xai.audit.reconcile import reconcile
 
-        return Result(reconcile(self._store, decisions, id_column, outcome_column))
+        return Result(reconcile(self._memory, decisions, id_column, outcome_column, notices))
 
     def drift(self, last: int = RECENT) -> Json:
         """Whether the latest queries are unlike the reference rows, or far from the cases."""
@@ -156,13 +167,28 @@ class Audit:
         period = record_filter(self._store, since=since, until=until)
         return Result(report(self._models(), features, sample, checkpoint, period))
 
-    def export(self, format: str = "jsonl", **filters: Any) -> Iterator[str]:
+    def export(self, format: str = "jsonl", table: str = _WHOLE, **filters: Any) -> Iterator[str]:
         """The lines of a "jsonl" or "csv" file, with their line ends."""
-        return export.lines(self._store, format, self.records(**filters))
+        return self._export(table, **filters).lines(format)
 
-    def to_frame(self, **filters: Any) -> "DataFrame":
-        """One row for each record, with the columns of the CSV export."""
-        return export.frame(self._store, self.records(**filters))
+    def to_frame(self, table: str = _WHOLE, **filters: Any) -> "DataFrame":
+        """The "explanations", "reasons" or "options", with the columns of the CSV export."""
+        return self._export(table, **filters).frame()
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        table: str = _WHOLE,
+        format: str | None = None,
+        **filters: Any,
+    ) -> str:
+        """Export to a .jsonl, .csv or .parquet file. Returns the format."""
+        return self._export(table, **filters).save(path, format)
+
+    def _export(self, table: str, wording: Any = None, **filters: Any) -> "Export":
+        from cbr_xai.audit.export import Export
+
+        return Export(self._memory, self.records(**filters), table, wording)
 
     def backup(self, destination: str | os.PathLike[str]) -> Json:
         """Copy one consistent state into a new case base, and verify the copy."""

@@ -12,6 +12,7 @@ from cbr_xai.cli.audit_options import opened, present
 from cbr_xai.cli.notices import told_once
 from cbr_xai.errors import InputError
 
+_EXPORTS = (".jsonl", ".json", ".csv", ".parquet")  # files that an export may replace
 _FILTERS = (
     *("subject", "since", "until", "outcome", "low_agreement", "origin"),
     *("reason", "review", "issued", "broken", "last"),
@@ -118,7 +119,14 @@ def export(
         Path | None, Argument(metavar="[FILE]", callback=options.writable, help="Default: stdout.")
     ] = None,
     format: Annotated[
-        str | None, Option(metavar="jsonl|csv", help="Default: csv for a .csv file, else jsonl.")
+        str | None,
+        Option(metavar="jsonl|csv|parquet", help="Default: as the file's name ends, or jsonl."),
+    ] = None,
+    table: Annotated[
+        str, Option(metavar="NAME", help="One row for each of: explanations, reasons, options.")
+    ] = "explanations",
+    wording: Annotated[
+        str | None, Option(metavar="FILE.toml", help="Codes for reasons that were not issued.")
     ] = None,
     subject: shared.Subject = None,
     since: shared.Since = None,
@@ -135,31 +143,28 @@ def export(
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write the records as JSON Lines or CSV."""
-    from cbr_xai.reports.files import write_private
-
-    format = format or ("csv" if file and file.suffix.lower() == ".csv" else "jsonl")
+    """Write the records, or a tidy table, as JSON Lines, CSV or Parquet."""
     if as_json and format == "csv" and file is None:
         raise InputError("--json and --format csv both want stdout. Name a file, or drop one.")
-    if file and file.exists() and file.suffix.lower() not in (".csv", ".jsonl", ".json"):
-        raise InputError(f"This would overwrite {str(file)!r}. End the name in .jsonl or .csv.")
-    stdout = sys.stdout
-    with opened(casebase) as audit:
-        lines = audit.export(
-            format,
-            **_filters(context),
+    if file and file.exists() and file.suffix.lower() not in _EXPORTS:
+        raise InputError(
+            f"This would overwrite {str(file)!r}. End the name in .jsonl, .csv or .parquet."
         )
-        if file is None and stdout.isatty():
-            for line in lines:
-                output.say(line.removesuffix("\n").removesuffix("\r"))
-        elif file is None:
-            stdout.buffer.writelines(line.encode(errors="backslashreplace") for line in lines)
-            stdout.flush()
-        else:
-            write_private(file, lines)
+    stdout, chosen = sys.stdout, _filters(context) | {"wording": wording}
+    with opened(casebase) as audit:
+        if file:
+            format = audit.save(file, table, format, **chosen)
             output.tell(f"Wrote {file}")
             if as_json:
                 output.print_json({"file": str(file), "format": format})
+            return
+        lines = audit.export(format or "jsonl", table, **chosen)
+        if stdout.isatty():
+            for line in lines:
+                output.say(line.removesuffix("\n").removesuffix("\r"))
+        else:
+            stdout.buffer.writelines(line.encode(errors="backslashreplace") for line in lines)
+            stdout.flush()
 
 
 def backup(

@@ -6,22 +6,29 @@ from contextlib import suppress
 import numpy as np
 
 from cbr_xai.errors import InputError, ModelError
-from cbr_xai.memory.history import reaches_goal
+from cbr_xai.memory.history import is_advice, reaches_goal
 from cbr_xai.memory.review import aftermath, verdict
 from cbr_xai.problem.problem import Problem
-from cbr_xai.records import Instance, Json, Prediction, Record
+from cbr_xai.records import Instance, Json, Prediction, Record, Value
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.decisions import Given
+
+_FREQUENT = 100  # records of one subject
 
 
 def adverse(problem: Problem, record: Record) -> bool | None:
     """What the record says, or else what the case base has declared since it was made."""
-    decision, said = problem.decision, record["prediction"]
     if record["adverse"] is not None or not _same_outcomes(problem, record):
         return record["adverse"]
+    return adverse_outcome(problem, record["prediction"]["outcome"])
+
+
+def adverse_outcome(problem: Problem, outcome: Value) -> bool | None:
+    """Whether a label, or a predicted number, is the unwelcome one."""
+    decision = problem.decision
     if decision.labels is None:
-        return problem.adverse(np.array([said["score"]]))
-    return problem.adverse(np.eye(len(decision.labels))[decision.index(said["outcome"])])
+        return problem.adverse(np.array([outcome], dtype=float))
+    return problem.adverse(np.eye(len(decision.labels))[decision.index(outcome)])
 
 
 def check_advice(store: CaseBase, problem: Problem) -> Json:
@@ -30,8 +37,7 @@ def check_advice(store: CaseBase, problem: Problem) -> Json:
     for page in _latest(store):
         rows = {}
         for record in page:
-            welcome = adverse(problem, record) is False and record["question"]["desired"] is None
-            if record["counterfactuals"] and not welcome:
+            if is_advice(record, adverse(problem, record)):
                 if row := _row(problem, record, record["counterfactuals"][0]["changes"]):
                     rows[record["id"]] = row
                 else:
@@ -56,9 +62,11 @@ def _latest(store: CaseBase) -> Iterator[list[Record]]:
     def last(own: Sequence[Given]) -> int:
         return max(((g.when, g.id) for g in own if g.id not in withheld), default=("", 0))[1]
 
+    frequent: dict[str | None, int] = {}  # so that a long history is not read for every page
     for page in store.decisions.given():
-        given = store.decisions.given_to(each.subject for each in page)
-        latest = {subject: last(own) for subject, own in given.items()}
+        given = store.decisions.given_to(g.subject for g in page if g.subject not in frequent)
+        frequent |= {subject: last(own) for subject, own in given.items() if len(own) > _FREQUENT}
+        latest = frequent | {subject: last(own) for subject, own in given.items()}
         ids = [g.id for g in page if g.id == latest.get(g.subject, last([g]))]
         yield list(store.get_many(ids).values())
 

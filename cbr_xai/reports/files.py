@@ -10,11 +10,12 @@ from cbr_xai.atomic import write_atomically
 from cbr_xai.errors import InputError
 
 
-def write_private(path: str | os.PathLike[str], text: str | Iterable[str]) -> None:
+def write_private(path: str | os.PathLike[str], text: str | Iterable[str | bytes]) -> None:
     """Write a file that only its owner can read. If that fails, an older one stays as it was."""
-    parts = [text] if isinstance(text, str) else text
+    pieces = [text] if isinstance(text, str) else text
+    parts = (piece.encode() if isinstance(piece, str) else piece for piece in pieces)
     with _target(path) as target:
-        write_atomically(target, map(str.encode, parts), sync=True)
+        write_atomically(target, parts, sync=True)
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:

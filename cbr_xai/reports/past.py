@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from cbr_xai.records import Json, Prediction, Record
+from cbr_xai.records import IMAGE_KEY, Json, Prediction, Record
 from cbr_xai.reports import sentences
 from cbr_xai.reports.text import clean, count, exact, listing, shorten
 
@@ -41,17 +41,17 @@ def reasons(precedent: Json) -> str:
 
 
 def advice(precedent: Json) -> str:
-    """Where the first option led each field."""
+    """Where the first option led each field, and to what outcome."""
     for option in precedent["counterfactuals"][:1]:
-        if "donors" in option:
-            return f"change {listing(list(option['changes']))}"
         steps = {step["feature"]: step["after"] for step in option.get("steps", [])}
-        return changes(steps or option["changes"])
+        return f"{changes(steps or option['changes'])}, for {outcome(option['prediction'])}"
     return "none"
 
 
 def changes(values: Json) -> str:
-    return listing([f"{_short(name)} to {_short(value)}" for name, value in values.items()])
+    """The regions of an image are only named."""
+    ends = ("" if str(v).startswith(IMAGE_KEY) else f" to {_short(v)}" for v in values.values())
+    return listing([_short(name) + end for name, end in zip(values, ends, strict=True)])
 
 
 def review(said: Json) -> str:
@@ -74,16 +74,13 @@ def told(entry: Json) -> str:
     """What the subject was told once, whether they followed it, and whether it was honoured."""
     earlier: Record = entry["record"]
     said = sentences.outcome(earlier, earlier["prediction"])
-    start, options = f"#{entry['id']} on {earlier['created'][:10]}: {said}", []
-    if not earlier.get("redacted") and (earlier["adverse"] is not False or entry["followed"]):
-        options = earlier["counterfactuals"]
-    if not options:
-        return f"{start}."
-    rank = entry["followed"] or 1
-    moves = [f"{n} {old} -> {new}" for n, old, new in sentences.changes(earlier, options[rank - 1])]
+    start, option = f"#{entry['id']} on {earlier['created'][:10]}: {said}.", entry["option"]
+    if option is None:
+        return start
+    moves = [f"{name} {old} -> {new}" for name, old, new in sentences.changes(earlier, option)]
     if sentences.is_image(earlier):
-        moves = list(options[rank - 1]["changes"])
-    start += f". Option {rank} was {listing(moves)}."
+        moves = list(option["changes"])
+    start += f" Option {entry['followed'] or 1} was {listing(moves)}."
     if not entry["followed"]:
         return f"{start} No option was followed."
     if entry["honoured"]:

@@ -1,6 +1,6 @@
 """Precedents, broken advice and a record's aftermath on the terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console, Group, RenderableType
@@ -9,9 +9,10 @@ from rich.table import Table
 
 from cbr_xai.records import Json
 from cbr_xai.reports import past
-from cbr_xai.reports.text import Plain, count, listing, table
+from cbr_xai.reports.text import Plain, clean, count, listing, shorten
 
 _WIDTH = 100
+_BROKEN = ("ID", "Subject", "Promised", "Now", "Options left", "Notice", "First option")
 
 
 def show_similar(title: str, similar: Any, console: Console) -> None:
@@ -38,30 +39,31 @@ def show_similar(title: str, similar: Any, console: Console) -> None:
 
 def show_advice(result: Json, console: Console) -> None:
     """Everybody whose advice no longer works: the list is what the reader has to act on."""
-    _print(_advice(result), console)
-
-
-def _advice(result: Json) -> Iterator[RenderableType]:
     broken, people = result["broken"], count(result["checked"], "subject")
     if broken:
-        yield Plain(("Broken. ", "bold red"), f"The advice of {len(broken):,} of {people} fails.")
-        rows = (
-            [
-                *(each["id"], each["subject"] or "-", past.changes(each["changes"])),
-                *(past.outcome(each["promised"]), past.outcome(each["now"])),
-                *(listing(each["working_options"]) or "none", "yes" if each["notified"] else "no"),
-            ]
-            for each in broken
-        )
-        columns = ["ID", "Subject", "First option", "Promised", "Now", "Still work", "Notice"]
-        yield from ("", table(columns, rows))
+        verdict = f"The first option no longer works for {len(broken):,} of {people}."
+        _print([Plain(("Broken. ", "bold red"), verdict), ""], console)
+        rows = [_BROKEN, *map(_broken, broken)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:  # a drawn table takes minutes for a long list
+            print("  ".join(map(str.ljust, row, widths)).rstrip(), file=console.file)
     elif result["checked"]:
-        yield Plain(("Holds. ", "bold green"), f"The latest advice of {people} still works.")
+        verdict = f"The latest advice of {people} still works."
+        _print([Plain(("Holds. ", "bold green"), verdict)], console)
     elif not result["unchecked"]:
-        yield Plain("Nobody has been given advice, so there is none to check.")
-    if unchecked := result["unchecked"]:
-        ids = listing([f"#{number}" for number in unchecked])
-        yield Plain((f"Not checked, since the features or outcomes differ: {ids}.", "yellow"))
+        _print([Plain("Nobody has been given advice, so there is none to check.")], console)
+    if ids := listing([f"#{number}" for number in result["unchecked"]]):
+        words = f"Not checked, since the features or outcomes differ: {ids}."
+        _print([Plain((words, "yellow"))], console)
+
+
+def _broken(each: Json) -> Sequence[str]:
+    return (
+        *(str(each["id"]), shorten(clean(each["subject"] or "-"), 60)),
+        *(past.outcome(each["promised"]), past.outcome(each["now"])),
+        *(listing(each["working_options"]) or "none", "yes" if each["notified"] else "no"),
+        past.changes(each["changes"]),
+    )
 
 
 def show_aftermath(shown: Json, console: Console) -> None:

@@ -92,3 +92,29 @@ def test_a_bad_file_is_refused(tmp_path, content, message):
     (tmp_path / "w.toml").write_bytes(content)
     with pytest.raises(InputError, match=rf"w\.toml.*{message}"):
         notice(tmp_path / "w.toml")
+
+
+def test_wording_groups_columns_into_one_reason_that_weighs_as_much_as_they_do():
+    group = {"text": "Low means", "code": "M", "columns": ["checking_status", "credit_amount"]}
+    said = notice({"means": group})
+    assert "1. [M] Low means\n  2. duration_months: 48\n  3. savings" in said
+    with pytest.raises(InputError, match="'credit_amount' is worded by both"):
+        notice({"means": group, "credit_amount": {"text": "x"}})
+    with pytest.raises(InputError, match="Did you mean 'savings'"):
+        notice({"means": group | {"columns": ["saving"]}})
+
+
+def test_a_one_hot_field_is_one_reason_and_one_change_with_what_follows():
+    made = record({"home_own": (0, 0.1), "home_rent": (1, 0.2), "ltv": (0.9, 0.1)})
+    field = {"feature": "home", "value": "rent", "columns": ["home_own", "home_rent"]}
+    made["reasons"] = [made["reasons"][0] | field]
+    follows = [{"feature": "ltv", "before": 0.9, "after": 0.7}]
+    step = {"feature": "home", "before": "rent", "after": "own", "follows": follows}
+    made["counterfactuals"] = [made["counterfactuals"][0] | {"steps": [step], "fragile": True}]
+    said = notice(made=made)
+    assert "1. home: rent\n" in said and "home_" not in said
+    assert "- home: from rent to own (so ltv goes from 0.9 to 0.7)\n    This option is unc" in said
+    assert "uncertain" not in notice()
+    for name in ("home", "home_rent"):
+        assert "1. You rent\n" in notice({name: {"text": "You {value}"}}, made)
+    assert "1. home: rent\n" in notice({"home_own": {"text": "You own"}}, made)
