@@ -81,12 +81,16 @@ def reconcile(
         str | None,
         Option(metavar="COL", help="Default: 'outcome', 'decision', 'prediction' or the target."),
     ] = None,
+    notices: Annotated[
+        bool, Option("--notices", help="Also fail if an adverse decision has no notice.")
+    ] = False,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Find decisions that were never explained."""
+    """Find decisions that were never explained, or never got a notice."""
     with opened(casebase) as audit:
-        present("reconcile", audit.reconcile(decisions, id_column, outcome_column), as_json)
+        result = audit.reconcile(decisions, id_column, outcome_column, notices=notices)
+        present("reconcile", result, as_json)
 
 
 def drift(

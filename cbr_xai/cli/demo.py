@@ -38,6 +38,7 @@ def demo(
     output.tell("1. Training a model on the German credit table (Hans Hofmann, 1994, CC BY 4.0)")
     from cbr_xai.data.credit import POLICY, TARGET, credit_example
     from cbr_xai.engine import Engine
+    from cbr_xai.reports import past
     from cbr_xai.reports.overview import verification_text
     from cbr_xai.reports.terminal import show_explanation
 
@@ -58,7 +59,7 @@ def demo(
         if as_json:
             output.print_json(explanation.record)
         else:
-            show_explanation(explanation.record, output.console())
+            show_explanation(explanation.record, output.console(), past.lines(explanation))
         output.tell("\n4. Auditing")
         with CaseBase.open(place) as store:
             audit = store.verify()

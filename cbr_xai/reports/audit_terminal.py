@@ -22,10 +22,6 @@ _LIST = ("ID", "Created (UTC)", "Subject", "Origin", "Outcome", "Score", "Option
 
 def show(check: str, result: Any, console: Console) -> None:
     """Print the result of one of the audit's methods."""
-    if check == "record":
-        from cbr_xai.reports.terminal import show_explanation
-
-        show_explanation(result, console)
     console.print(Group(*_VIEWS[check](result)), width=min(console.width, _WIDTH))
     ledger = result.get("verify", result)
     if "checkpoint" in ledger and ledger.get("ok", True):
@@ -117,18 +113,6 @@ def _gone(erased: Json) -> str:
     )
 
 
-def _record(shown: Json) -> Blocks:
-    how = "populated" if shown["origin"] == "populate" else "asked for"
-    lines = [("Recorded", f"{words.when(shown['created'])} UTC, {how}, problem {shown['problem']}")]
-    if repeats := shown.get("repeats"):
-        lines.append(("Repeats", f"{len(repeats):,}, the latest at {words.when(repeats[-1])}"))
-    for said in shown.get("feedback", []):
-        frozen = said["infeasible"] and f"cannot change {listing(said['infeasible'])}"
-        parts = "; ".join(filter(None, [said["verdict"], frozen, said["note"]]))
-        lines.append(("Feedback", f"{words.when(said['created'])}: {parts}"))
-    yield _grid(lines)
-
-
 def _replay(result: Json) -> Blocks:
     yield _verdict("replay", result)
     for numbers, each in words.findings(result):
@@ -207,6 +191,9 @@ def _reconcile(result: Json) -> Blocks:
         for each in result["other_outcome"]
     ]
     yield from _section("Explained with another outcome", ["Subject", "Decided", "Explained"], rows)
+    if unnotified := result["without_notice"]:
+        yield from ("", Plain((f"Never sent a notice: {len(unnotified):,}", "bold")))
+        yield Plain(", ".join(unnotified) if result["notices"] else "--notices lists them.")
     if result["without_id"]:
         yield from ("", Plain(f"No id, so not checked: {count(result['without_id'], 'row')}."))
 
@@ -243,7 +230,6 @@ def _erase(result: Json) -> Blocks:
 
 _VIEWS: dict[str, Callable[[Json], Iterable[RenderableType]]] = {
     "summary": _summary,
-    "record": _record,
     "verify": lambda result: [_verdict("verify", result)],
     "replay": _replay,
     "cherry_pick": _cherry_pick,
