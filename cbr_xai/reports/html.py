@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from cbr_xai.records import Instance, Record
-from cbr_xai.reports import past, sentences, text
+from cbr_xai.reports import options, past, sentences, text
 from cbr_xai.reports.axis import Axis
 
 
@@ -61,5 +61,5 @@ def _environment() -> Environment:
     formats = text.exact, text.number, text.signed, text.percent, text.listing, text.shorten
     environment.filters.update({function.__name__: function for function in formats})
     environment.globals.update(Axis=Axis, say=sentences, count=text.count, overlays=_overlays)
-    environment.globals.update(past=past)
+    environment.globals.update(past=past, advised=options)
     return environment

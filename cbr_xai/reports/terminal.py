@@ -8,6 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 
 from cbr_xai.records import Record
+from cbr_xai.reports import options as words
 from cbr_xai.reports import sentences
 from cbr_xai.reports.text import Plain, clean, listing, shorten, signed
 
@@ -79,16 +80,19 @@ def _reasons(record: Record, block: str) -> Table:
 
 def _advice(record: Record) -> Group:
     options = record["counterfactuals"]
-    roomy = sum(len(option["changes"]) for option in options) <= _ADVICE_LINES
+    roomy = sum(len(sentences.steps(record, option)) for option in options) <= _ADVICE_LINES
     grid = _grid(3)
     for rank, option in enumerate(options, 1):
         changes = [
-            [f"{name}: ", (old, "cyan"), " -> ", (new, "bold green")]
-            for name, old, new in sentences.changes(record, option)
+            [f"{name}: ", (old, "cyan"), " -> ", (new, "bold green"), (words.follows(step), "dim")]
+            for (name, old, new), step in zip(
+                sentences.changes(record, option), sentences.steps(record, option), strict=True
+            )
         ]
         if sentences.is_image(record):
             changes = [[(sentences.taking(option), "bold green")]]
-        gives = (f"gives {sentences.result(record, option['prediction'])}", "dim")
+        said = f"gives {sentences.result(record, option['prediction'])}", words.lasts(option)
+        gives = (", ".join(filter(None, said)), "red" if option.get("fragile") else "dim")
         if roomy:
             grid.add_row(f"{rank}.", Group(*(Plain(*parts) for parts in changes)), Plain(gives))
         else:
@@ -96,6 +100,8 @@ def _advice(record: Record) -> Group:
             grid.add_row(f"{rank}.", Plain(*run_on, gives))
     none = Plain(record["no_counterfactual_reason"] or sentences.NO_ADVICE)
     lines: list[RenderableType] = [grid if options else none]
+    if options and options[0].get("fragile"):
+        lines.append(Plain((words.FRAGILE, "bold red")))
     if even_if := sentences.even_if(record):
         lines.append(Plain(even_if))
     return Group(*lines)

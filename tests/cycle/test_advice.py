@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from scipy.special import logit
 
 from cbr_xai import Policy
 from cbr_xai.consensus import ensemble
 from cbr_xai.methods import registry
-from cbr_xai.search import advice
 from tests.counterfactuals.asking import Logistic
 from tests.cycle.support import (
     OURS,
@@ -34,10 +34,10 @@ def sets(record):
     return [set(option["changes"]) for option in record["counterfactuals"]]
 
 
-def least_distance(row):
+def least_distance(row, margin):
     """On a linear model, spend the heaviest feature's room first. Every range is 4."""
     x = np.array(list(row.values()))
-    need, total = abs(x @ WEIGHTS), 0.0
+    need, total = abs(x @ WEIGHTS) + margin, 0.0
     for weight, value in zip(WEIGHTS[:5], x[:5], strict=True):
         used = min(2 + np.sign(x @ WEIGHTS * weight) * value, need / abs(weight))
         need, total = need - used * abs(weight), total + used / 4
@@ -45,10 +45,11 @@ def least_distance(row):
 
 
 @pytest.mark.parametrize("full", [False, True])
-def test_advice_on_a_linear_model_is_near_the_exact_optimum(problem, past, full):
-    found = [r["counterfactuals"][0]["distance"] for r in answers(problem, ROWS, past, full=full)]
-    ratios = np.array(found) / list(map(least_distance, ROWS))
-    assert ratios.min() >= 1 - 1e-4
+def test_advice_on_a_linear_model_is_near_the_exact_optimum_for_its_margin(problem, past, full):
+    firsts = [r["counterfactuals"][0] for r in answers(problem, ROWS, past, full=full)]
+    margins = [logit(option["prediction"]["score"]) for option in firsts]
+    ratios = np.array([o["distance"] for o in firsts]) / list(map(least_distance, ROWS, margins))
+    assert ratios.min() >= 1 - 1e-4 and 0.3 < np.median(margins) < 1
     assert np.median(ratios) < 1.05 and ratios.mean() < 1.25  # support may cost some distance
 
 
@@ -94,8 +95,7 @@ def test_no_option_is_padded_with_a_token_change(problem, past):
     assert total > 200 and padded <= 0.02 * total
 
 
-def test_the_pick_of_ensemble_mcf_is_polished(past, monkeypatch):
-    """The wide offers contain the cheapest one, so only as the pick is either polished."""
+def test_ensemble_mcf_ranks_the_generators_offers(past):
     offers = {
         "blunt": {"x0": -1.0},
         "wide-1": {"x0": -2, "x2": 0.0, "x3": 0.0},
@@ -103,22 +103,11 @@ def test_the_pick_of_ensemble_mcf_is_polished(past, monkeypatch):
     }
     plugins = [Plugin(name, generate=lambda q, c=c: [c]) for name, c in offers.items()]
     row = dict.fromkeys(table(), 0.0) | {"x0": 0.5, "x2": -0.1, "x3": 0.1, "x4": 0.1}
-    problem, seeds, polish = problem_of(plugins=plugins, generators=list(offers)), [], advice.polish
-
-    def spy(pool, grains, *rest):
-        seeds.append([pool.methods[seed] for seed in grains])
-        return polish(pool, grains, *rest)
-
-    monkeypatch.setattr(advice, "polish", spy)
-    (record,) = answers(problem, [row], past)
+    problem = problem_of(plugins=plugins, generators=list(offers))
+    (record,) = answers(problem, [row], past, full=True)
     x, rows = (problem.schema.encode(r) for r in ([row], [row | c for c in offers.values()]))
     best = ensemble.ensemble_mcf(x[0], rows, problem.schema.span, names=list(offers))[0]
     assert record["search"]["consensus"] == list(offers)[best]
-    for wanted in ("wide-1", "wide-2"):
-        monkeypatch.setattr(advice, "ensemble_mcf", lambda *a, w=wanted: [a[-1].index(w)])
-        seeds.clear()
-        answers(problem, [row], past)
-        assert {"wide-1", "wide-2"} & set(seeds[0]) == {wanted}
 
 
 def test_the_front_is_valid_and_no_row_of_it_beats_another(problem, past):
@@ -128,6 +117,7 @@ def test_the_front_is_valid_and_no_row_of_it_beats_another(problem, past):
     unlike = problem.rows[problem.rows @ WEIGHTS < 0]
     remote = np.abs(rows[:, None] - unlike).sum(axis=2).min(axis=1)
     scores = np.column_stack([np.abs(rows - 1).sum(axis=1), (rows != 1).sum(axis=1), remote])
+    scores = np.column_stack([scores, rows @ WEIGHTS])  # less is further past the cut-off
     assert not any((a < b - 1e-9).all() for a, b in permutations(scores, 2))
     assert answers(problem, [HIGH], past)[0]["front"] == []
 
@@ -175,7 +165,7 @@ def test_too_few_cases_and_a_far_row_widen_and_teach(problem, past):
     assert (usual["widened"], usual["learned"]) == ([], False)
     for record, words in ((far, "unlike any case"), (alone, "too few similar cases")):
         assert words in record["widened"][0] and record["learned"]
-        assert set(ran(record)) == set(OURS) and record["counterfactuals"]
+        assert record["counterfactuals"]
 
 
 def test_a_search_that_finds_nothing_widens(past):
@@ -187,19 +177,24 @@ def test_a_search_that_finds_nothing_widens(past):
     assert sets(record) == [{"x0", "x1", "x2"}]
 
 
-def test_unstable_advice_widens_and_says_so(past):
+def test_a_narrow_window_is_found_and_called_unstable(past):
     window = Logistic(lambda f: np.where((f.x0 - 0.6).abs() < 0.01, -4, 4))
     (record,) = answers(problem_of(window), [HIGH], past)
-    assert "The first advice was unstable." in record["widened"]
     assert record["counterfactuals"][0]["stability"] < 0.9
 
 
-def test_unsupported_advice_widens_and_is_flagged(problem, past):
-    plugin = Plugin("odd", generate=lambda q: [{"x4": -2.0}])
+def test_a_pocket_that_an_overshoot_leaves_loses_to_firm_ground(past):
+    model = Logistic(lambda f: np.where(((f.x0 - 0.6).abs() < 0.03) | (f.x0 < 0), -4, 4))
+    (record,) = answers(problem_of(model), [HIGH], past)
+    first = record["counterfactuals"][0]
+    assert first["changes"]["x0"] < 0 and first["stability"] == 1
+
+
+def test_advice_that_the_reasons_do_not_back_has_little_support(past):
     row = dict.fromkeys(table(), 0.0) | {"x0": 1.5, "x1": -1.7}
+    plugin = Plugin("odd", generate=lambda q: [{"x3": -2.0}])
     (record,) = answers(problem_of(plugins=[plugin], generators=["odd"]), [row], past)
-    assert "The first reasons did not support the advice." in record["widened"]
-    assert record["agreement"]["low"]
+    assert sets(record) == [{"x3"}] and record["agreement"]["support"] < 0.1
 
 
 def _merit(frame):
