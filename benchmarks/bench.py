@@ -7,6 +7,9 @@ import numpy as np
 
 from benchmarks.tasks import Table
 from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.models.adapt import adapt
+from cbr_xai.models.fast.attach import attach_fast_path
+from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.records import Instance
 from cbr_xai.tables.schema import Schema
 
@@ -29,11 +32,15 @@ class Bench:
         predictions = self.model.predict(self.table.features)
         return float(np.median(predictions)), float(predictions.std())
 
+    def _outputs(self, rows: Matrix) -> Matrix:
+        predict = self.model.predict if self.table.regression else self.model.predict_proba
+        return np.asarray(predict(self.schema.decode(rows)))
+
     def chances(self, rows: Matrix) -> Matrix:
-        frame = self.schema.decode(np.atleast_2d(np.asarray(rows, dtype=float)))
+        outputs = self._outputs(np.atleast_2d(np.asarray(rows, dtype=float)))
         if not self.table.regression:
-            return np.asarray(self.model.predict_proba(frame))
-        above = 1 / (1 + np.exp((self._cut[0] - self.model.predict(frame)) / self._cut[1]))
+            return outputs
+        above = 1 / (1 + np.exp((self._cut[0] - outputs.ravel()) / self._cut[1]))
         return np.column_stack([1 - above, above])
 
     def outcome(self, x: Vector) -> int:
@@ -57,3 +64,16 @@ class Bench:
         """Complete training rows. Each purpose draws its own."""
         order = np.random.default_rng([self.seed, purpose]).permutation(len(self.rows))
         return self.rows[order[:count]]
+
+
+class QuickBench(Bench):
+    """The same outputs through our fast path, for the peers' answers in runs that time nothing."""
+
+    @cached_property
+    def _wrapper(self) -> ModelWrapper:
+        predictor = adapt(self.model, self.schema.decode(self.rows[:8]))
+        attach_fast_path(wrapper := ModelWrapper(predictor, self.schema))
+        return wrapper
+
+    def _outputs(self, rows: Matrix) -> Matrix:
+        return self._wrapper(rows)

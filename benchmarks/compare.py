@@ -133,7 +133,7 @@ def _prepare(given: argparse.Namespace) -> None:
     tables = runs.chosen_tables(given)
     steps: dict[str, Callable[[Task], object]] = {
         "models": lambda task: task.retrained(given.rows),
-        "peers": lambda task: fill_cache(task, given.rows),
+        "peers": lambda task: fill_cache(task, given.rows, given.robust),
     }
     for name, step in steps.items():
         for task in load_tasks(tables, given.kinds, given.seed, given.cache):
@@ -145,6 +145,7 @@ def _prepare(given: argparse.Namespace) -> None:
 def main() -> None:
     options = runs.run_parser(__doc__, KINDS, ROWS)
     options.add_argument("--opaque", action="store_true", help="give cbr-xai only a function")
+    options.add_argument("--robust", action="store_true", help="add RobX and ElliCE")
     options.add_argument("--prepare", action="store_true", help="only fill --cache")
     given = options.parse_args()
     if given.prepare:
@@ -156,7 +157,9 @@ def main() -> None:
         runs.run(
             load_tasks(runs.chosen_tables(given), given.kinds, given.seed, given.cache),
             given.out / ("opaque" if given.opaque else "quality"),
-            lambda task: quality(task, given.rows, given.out, given.cases, given.opaque),
+            lambda task: quality(
+                task, given.rows, given.out, given.cases, given.opaque, given.robust
+            ),
         )
     report(given.out, given.tuning)
 

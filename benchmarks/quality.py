@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import peers, robust, scoring
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, QuickBench
 from benchmarks.runs import least, opened_copy, populated
 from benchmarks.tasks import Task
 from cbr_xai import Engine
@@ -21,8 +21,9 @@ from cbr_xai.records import Json, Record
 _ROBX_BASES = ("NICE proximity", "NICE sparsity", "DiCE")  # it starts from the first that answers
 
 
-def peer_answers(task: Task, bench: Bench, rows: Matrix) -> dict[str, scoring.Found]:
+def peer_answers(task: Task, rows: Matrix, with_robust: bool) -> dict[str, scoring.Found]:
     """Each peer's answer to each row, from the cache where it is there."""
+    bench = QuickBench(task.table, task.model, task.seed)
     answers, adverse = {}, bench.outcome(rows[0])
 
     def keep(name: str, make: Callable[[], Any]) -> None:
@@ -42,7 +43,10 @@ def peer_answers(task: Task, bench: Bench, rows: Matrix) -> dict[str, scoring.Fo
         return [robx().improve(x, base, threshold) for x, base in zip(rows, bases, strict=True)]
 
     for name, make in (peers.ATTRIBUTORS | peers.GENERATORS).items():
-        keep(name, partial(ask, make))
+        if name != "LIME":  # no measure of quality needs it
+            keep(name, partial(ask, make))
+    if not with_robust:
+        return answers
     for threshold in robust.THRESHOLDS:
         keep(f"RobX {threshold}", partial(improve, threshold))
     try:
@@ -60,10 +64,9 @@ def _asked(task: Task, count: int) -> tuple[Bench, list[Any], Matrix]:
     return bench, asked, bench.encode(asked)
 
 
-def fill_cache(task: Task, count: int) -> None:
+def fill_cache(task: Task, count: int, with_robust: bool) -> None:
     if not task.questions(count).empty:
-        bench, _, rows = _asked(task, count)
-        peer_answers(task, bench, rows)
+        peer_answers(task, _asked(task, count)[2], with_robust)
 
 
 def _records(task: Task, asked: list[Any], out: Path, cases: int, opaque: bool) -> list[Record]:
@@ -81,10 +84,11 @@ def _records(task: Task, asked: list[Any], out: Path, cases: int, opaque: bool) 
         return explain(engine)
 
 
-def quality(task: Task, count: int, out: Path, cases: int, opaque: bool) -> Json:
+def quality(task: Task, count: int, out: Path, cases: int, opaque: bool, with_robust: bool) -> Json:
     """Mean scores by contestant, and each of our durability estimates beside the real share."""
     bench, asked, rows = _asked(task, count)
-    answers, records = peer_answers(task, bench, rows), _records(task, asked, out, cases, opaque)
+    answers = peer_answers(task, rows, with_robust)
+    records = _records(task, asked, out, cases, opaque)
     values, answers["cbr-xai"] = scoring.answers(bench, records)
     attributions = {n: np.array(answers.pop(n)) for n in peers.ATTRIBUTORS if n in answers}
     shap = [attributions[name] for name in ("SHAP", "TreeSHAP") if name in attributions]

@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -219,9 +219,7 @@ class Task:
 
     def policy(self) -> Policy:
         """Every column may change, as it may for the peers."""
-        rules = {"mutable": list(self.table.features), "adverse": self.table.adverse}
-        known = {entry.name for entry in fields(Policy)}
-        return Policy(**{name: rule for name, rule in rules.items() if name in known})
+        return Policy(mutable=list(self.table.features), adverse=self.table.adverse)
 
     def engine(self, folder: Path | str, *, opaque: bool = False, **options: Any) -> Engine:
         """A new, empty case base. With ``opaque``, cbr-xai is given only a function."""
