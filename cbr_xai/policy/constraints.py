@@ -14,6 +14,14 @@ from cbr_xai.tables.feature import Feature
 from cbr_xai.tables.schema import Schema
 
 
+def position(schema: Schema, where: str, name: str) -> int:
+    """Where a feature stands that the policy's field ``where`` names."""
+    try:
+        return schema.position(name)
+    except InputError as error:
+        raise InputError(f"policy: in {where}, {error}") from None
+
+
 class Scale:
     """A feature's levels: a number is its own level, an ordered category its place in the order."""
 
@@ -76,8 +84,6 @@ class Binder:
 
     def __init__(self, policy: Policy, schema: Schema, strict: bool) -> None:
         self.schema, self.strict = schema, strict
-        for name in policy.protected:
-            self.position("protected", name)
         for key in ("bounds", "step", "max_change", "cost", "moves", "order"):
             positions = [self.position(key, name) for name in getattr(policy, key)]
             if len(set(positions)) < len(positions):
@@ -88,15 +94,12 @@ class Binder:
             self.scales[position] = self._ordered(schema.features[position], list(order))
 
     def position(self, where: str, name: str) -> int:
-        try:
-            return self.schema.position(name)
-        except InputError as error:
-            raise InputError(f"policy: in {where}, {error}") from None
+        return position(self.schema, where, name)
 
     def bind(self, rule: Rule) -> Constraint:
         position = self.position(rule.kind, rule.feature)
         scale, kind, setting = self.scales[position], rule.kind, rule.setting
-        feature, kind = scale.feature, "immutable" if kind == "protected" else kind
+        feature = scale.feature
         details: dict[str, Any] = {}
         if kind == "moves":
             details["moves"] = self._moves(feature, setting)

@@ -7,7 +7,6 @@ from numbers import Real
 from typing import Any
 
 from cbr_xai.errors import InputError, suggest
-from cbr_xai.policy.formula import Formula
 from cbr_xai.records import Json, Value
 
 
@@ -95,7 +94,6 @@ def _order(value: Any, where: str) -> list[Value]:
 def _formula(value: Any, where: str) -> str:
     if not isinstance(value, str):
         raise _wrong(where, 'a formula in quotes, such as "amount / price"', value)
-    Formula(value)
     return value
 
 

@@ -1,50 +1,82 @@
 """The one place where a policy is enforced: what may change in a row, and what has broken it."""
 
-from collections.abc import Collection, Sequence
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.policy.constraints import Binder, Constraint, Scale
-from cbr_xai.policy.links import Ladder, Link, repair
+from cbr_xai.errors import InputError, suggest
+from cbr_xai.policy.cells import Cells, Frame
+from cbr_xai.policy.constraints import Binder, Constraint
+from cbr_xai.policy.frozen import Frozen, columns_named
 from cbr_xai.policy.policy import Policy
-from cbr_xai.policy.privacy import shared_range
-from cbr_xai.records import Value
+from cbr_xai.policy.steps import steps
+from cbr_xai.policy.structure.bind import Structure
+from cbr_xai.policy.structure.derived import ByBands
+from cbr_xai.policy.structure.parameters import STRUCTURE
+from cbr_xai.records import Json, Value
 from cbr_xai.records.advice import Step
 from cbr_xai.tables.schema import Schema, differs
 
-_DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is advised as 0.3
-_NOISE = 1e-13  # of a column's size: differences below this come from arithmetic alone
+_ATTEMPTS = 3  # at undoing part of a change, before all of it is undone
 
 
 class Rules:
-    """A policy, checked against a schema. ``strict=False`` is for one that was checked before."""
+    """A policy and the ``learnt`` structure, checked against a schema.
 
-    def __init__(self, policy: Policy, schema: Schema, strict: bool = True) -> None:
-        binder = Binder(policy, schema, strict)
-        self.schema, self.scales = schema, binder.scales
-        self.constraints = [binder.bind(rule) for rule in policy.rules()]
-        self.names = [rule.name for rule in self.constraints]
+    ``strict=False`` is for a policy that was checked before.
+    """
+
+    def __init__(
+        self, policy: Policy, schema: Schema, strict: bool = True, learnt: Json | None = None
+    ) -> None:
+        self.structure = structure = Structure(policy, schema, learnt or {}, strict)
+        self.schema = structure.schema  # its ranges and precision leave out codes for "unknown"
+        self.span: Vector = self.schema.span
+        self.fields: Indices = structure.fields.of  # each column's place in ``field_names``
+        self.field_names: list[str] = structure.fields.names
+        binder = Binder(replace(policy, cost={}), schema, strict)
+        self.scales = binder.scales
+        self.constraints: list[Constraint] = []
+        for rule in policy.rules():
+            if rule.kind == "immutable":
+                self.constraints += self._freeze(rule.name, self.columns(rule.feature, rule.kind))
+            elif rule.kind != "protected":
+                self.constraints.append(binder.bind(rule))
+        frozen = Frozen(policy, structure, learnt)
+        self.protected: Mask = frozen.protected
+        self.listed = list(structure.listed)  # the rules that may be switched off
+        for field, kind in frozen.rules:
+            name = f"{self.field_names[field]}: {kind}"
+            self.constraints += self._freeze(name, structure.fields.columns[field])
+            self.listed.append({"name": name, "kind": kind, "detail": self.field_names[field]})
+        self.names = list(dict.fromkeys(rule.name for rule in self.constraints))
         self.cost: Vector = np.ones(len(schema))
         for name, weight in policy.cost.items():
-            self.cost[schema.position(name)] = weight
-        # A field is what a person knows as one thing: a column, or the one-hot columns of one.
-        self.fields: Indices = np.arange(len(schema))  # each column's place in ``field_names``
-        self.field_names: list[str] = list(schema.names)
-        self.protected: Mask = np.zeros(len(schema), dtype=bool)
-        self.protected[[schema.position(name) for name in policy.protected]] = True
-        self.span: Vector = schema.span
-        self._whole = _Frame(schema, self.scales, self.constraints)
+            self.cost[self.columns(name, "cost")] = weight
+        self._whole = self._frame(self.constraints)
+        if strict and policy.learnt:
+            _check_switches(policy, Rules(replace(policy, learnt={}), schema, False, learnt).listed)
+
+    def columns(self, name: str, where: str = "the question") -> Indices:
+        """The column with a name, or all the columns of the one-hot field with it."""
+        return columns_named(self.structure.fields, where, name)
 
     def level(self, field: int, x: Vector) -> Value:
         """A row's value of a field; for a one-hot field, its level."""
-        return self.schema.features[field].value(x[field])
+        return self.structure.fields.level(field, x)
 
     def is_code(self, rows: Matrix) -> Mask:
         """Which cells hold a code for "unknown"."""
-        return np.zeros(rows.shape, dtype=bool)
+        return self.structure.codes.find(rows)
+
+    @property
+    def changeable(self) -> list[str]:
+        """The fields that advice may change for some row."""
+        varied = self._whole.open & (self.schema.low < self.schema.high)
+        return [self.field_names[n] for n in np.unique(self.fields[varied])]
 
     def limits(
         self, x: Vector, frozen: Collection[str] = (), without: Collection[str] = ()
@@ -53,227 +85,142 @@ class Rules:
         frame = self._whole
         if frozen or without:
             rules = [rule for rule in self.constraints if rule.name not in without]
-            for n in map(self.schema.position, frozen):
-                name = f"{self.schema.names[n]}: marked as infeasible"
-                rules.append(Constraint(name, "immutable", n, self.scales[n]))
-            frame = _Frame(self.schema, self.scales, rules)
-        return Limits(frame, x, self.cost)
+            for field in (self.fields[self.columns(name)[0]] for name in frozen):
+                name = f"{self.field_names[field]}: marked as infeasible"
+                rules += self._freeze(name, self.structure.fields.columns[field])
+            frame = self._frame(rules)
+        return Limits(frame, x, self.cost, self.structure)
+
+    def _freeze(self, name: str, columns: Indices) -> list[Constraint]:
+        return [Constraint(name, "immutable", n, self.scales[n]) for n in columns.tolist()]
+
+    def _frame(self, rules: Sequence[Constraint]) -> Frame:
+        structure = self.structure
+        return Frame(structure.fields, structure.codes, structure.derived, self.scales, rules)
 
 
-class _Frame:
-    """The part of the limits that is the same for every row, as one array per kind of rule."""
-
-    def __init__(self, schema: Schema, scales: list[Scale], rules: Sequence[Constraint]) -> None:
-        self.schema, self.scales = schema, scales
-        self.links = [rule for rule in rules if rule.partner >= 0]
-        self.rules = [rule for rule in rules if rule.partner < 0]
-        self.size = np.maximum(np.abs(schema.low), np.abs(schema.high))
-        self.seen = np.count_nonzero(~np.isnan(schema.rows), axis=0) > 0
-        self.open = self.seen.copy()
-        spelt_out = np.array([scale.places is not None for scale in scales])
-        spelt_out[[rule.position for rule in rules if rule.moves is not None]] = True
-        self.low, self.high = shared_range(schema, spelt_out)
-        self.fall, self.rise = np.full((2, len(schema)), np.inf)
-        self.tick = 1 / schema.ticks
-        self.relative = np.zeros(len(schema), dtype=bool)  # its rules need the row's own value
-        self.stepped: list[int] = []
-        self.by_category: dict[int, list[Constraint]] = {}
-        for rule in self.rules:
-            n = rule.position
-            if rule.kind == "immutable":
-                self.open[n] = False
-            elif schema.categorical[n]:
-                self.by_category.setdefault(n, []).append(rule)
-            elif rule.kind == "bounds":
-                self.low[n], self.high[n] = max(self.low[n], rule.low), min(self.high[n], rule.high)
-            elif rule.kind == "step":
-                self.relative[n], self.tick[n] = True, rule.amount
-                self.stepped.append(n)
-            else:
-                self.relative[n] = True
-                fall, rise = {"increase_only": (0, np.inf), "decrease_only": (np.inf, 0)}.get(
-                    rule.kind, (rule.amount + _NOISE * self.size[n] / 2,) * 2
-                )
-                self.fall[n], self.rise[n] = min(self.fall[n], fall), min(self.rise[n], rise)
-        for link in self.links:
-            for n in (link.position, link.partner):
-                if schema.categorical[n]:
-                    self.by_category.setdefault(n, [])
-        digits = _DIGITS - np.ceil(np.log10(np.maximum(self.size, 1e-8)))
-        self.fine = 10.0 ** np.maximum(digits, 0)
+def _check_switches(policy: Policy, listed: Sequence[Json]) -> None:
+    names = [rule["name"] for rule in listed]
+    for name in policy.learnt:
+        if name not in names:
+            hint = suggest(name, names) if names else "Remove it."
+            raise InputError(f"policy: there is no learnt rule {name!r} to switch off. {hint}")
 
 
-class Limits:
-    """What may change in one coded row ``x``. A cell may always keep its value.
+class Limits(Cells):
+    """The limits on each cell of the row ``x``, and the structure that ties the cells together.
 
-    ``low`` and ``high`` are the extreme values that a changed number may take; for a feature
-    that is not ``free``, both are its own value (or the lowest seen, if that is missing).
+    ``derived`` columns are never ``free``: they follow the columns that they are computed from.
     """
 
-    def __init__(self, frame: _Frame, x: Vector, cost: Vector) -> None:
-        self._frame, self.x, self.cost = frame, x, cost
-        self.tick: Vector = frame.tick
-        self.derived: Mask = np.zeros(len(x), dtype=bool)  # never free; they follow free columns
-        missing = np.isnan(x)
-        self._noise = _NOISE * np.fmax(frame.size, np.abs(x))
-        low = self._rounded(np.fmax(frame.low, x - frame.fall), up=True)
-        high = self._rounded(np.fmin(frame.high, x + frame.rise), up=False)
-        self._allowed: dict[int, Mask] = {}
-        for n, rules in frame.by_category.items():
-            codes = np.arange(float(frame.schema.features[n].known))
-            self._allowed[n] = codes != x[n]
-            for rule in rules:
-                self._allowed[n] &= rule.allows(x[n], codes, 0.0)
-        self.low, self.high = low, high
-        self.free: Mask = frame.open & ~(missing & frame.relative)
-        self._close()
-        self._links = [Link(rule, frame.scales, x, self._noise) for rule in frame.links]
-        for link in self._links:
-            self._tighten(link)
-        own = np.where(missing, frame.schema.low, x)
-        self.low, self.high = np.where(self.free, low, own), np.where(self.free, high, own)
+    def __init__(self, frame: Frame, x: Vector, cost: Vector, structure: Structure) -> None:
+        super().__init__(frame, x, cost)
+        self._structure = structure
+        self.derived: Mask = structure.derived
 
     def steps(self, row: Vector) -> list[Step]:
         """How a row differs from ``x`` as a person would say it: by field, with what follows."""
-        schema = self._frame.schema
-        before = schema.changes(row, self.x)
-        return [
-            {"feature": name, "before": before[name], "after": value}
-            for name, value in schema.changes(self.x, row).items()
-        ]
-
-    def weighted(self, gaps: Matrix) -> Vector:
-        """The sum of each row's gaps, with each feature weighted by its cost in the policy."""
-        total: Vector = (gaps * self.cost).sum(axis=-1)
-        return total
-
-    def _close(self) -> None:
-        """Take out of ``free`` whatever has no other value left."""
-        self.free &= (self.low < self.high) | ((self.low == self.high) & (self.low != self.x))
-        for n, allowed in self._allowed.items():
-            self.free[n] &= allowed.any()
-
-    def _tighten(self, link: Link) -> None:
-        """Rule out the values of a feature that its partner could never carry."""
-        n, top = link.partner, link.partner_start
-        if not link.rises and np.isnan(top):
-            return
-        if self.free[n] and n in self._allowed:
-            top = np.fmax.reduce(link.partner_scale(np.flatnonzero(self._allowed[n])), initial=top)
-        elif self.free[n]:
-            top = max(top, self.high[n])
-        n, cap = link.feature, link.cap(top)
-        if n in self._allowed:
-            self._allowed[n] &= ~(link.scale(np.arange(len(self._allowed[n]))) > cap)
-        elif cap < self.high[n]:
-            self.high[n] = self._rounded_at(n, cap, up=False)
-        self._close()
-
-    def _rounded(self, values: Vector, up: bool) -> Vector:
-        """One value per feature, moved up or down onto its precision or step."""
-        ticks = self._frame.schema.ticks
-        count = np.rint(values * ticks)
-        count = count + (count / ticks < values) if up else count - (count / ticks > values)
-        rounded: Vector = count / ticks + 0.0
-        for n in self._frame.stepped:
-            rounded[n] = self._rounded_at(n, values[n], up)
-        return rounded
-
-    def _rounded_at(self, n: int, values: Any, up: bool | None = None) -> Any:
-        """Values of one feature moved up, down or to the nearest point of its precision or step."""
-        frame, own = self._frame, self.x[n]
-        if n in frame.stepped:
-            count = np.rint((values - own) / self.tick[n])
-
-            def value(count: Any) -> Any:
-                clean = np.rint((own + count * self.tick[n]) * frame.fine[n]) / frame.fine[n]
-                return np.where(count == 0, own, clean + 0.0)
-        else:
-            count = np.rint(values * frame.schema.ticks[n])
-
-            def value(count: Any) -> Any:
-                return count / frame.schema.ticks[n] + 0.0
-
-        if up is None:
-            return value(count)
-        return value(count + (value(count) < values) if up else count - (value(count) > values))
-
-    @cached_property
-    def choices(self) -> dict[int, Vector]:
-        """For each free category, the codes that it may change to, commonest first."""
-        schema, choices = self._frame.schema, {}
-        for n in np.flatnonzero(self.free & schema.categorical).tolist():
-            codes = np.arange(float(schema.features[n].known))
-            allowed = self._allowed[n] if n in self._allowed else codes != self.x[n]
-            choices[n] = codes[allowed & (codes <= self.high[n])]
-        return choices
-
-    @cached_property
-    def _ladders(self) -> dict[int, Ladder]:
-        linked = {n for link in self._links for n in (link.feature, link.partner)}
-        return {
-            n: Ladder(
-                self.x[n], self._frame.scales[n], partial(self._snap, n) if self.free[n] else None
-            )
-            for n in linked
-        }
-
-    def _snap(self, n: int, levels: Vector, up: bool) -> Vector:
-        if n not in self._allowed:
-            return np.asarray(np.clip(self._rounded_at(n, levels, up), self.low[n], self.high[n]))
-        scale, codes = self._frame.scales[n], self.choices[n]
-        codes = codes[np.argsort(scale(codes))]
-        places = np.searchsorted(scale(codes), levels, "left" if up else "right") - (not up)
-        return codes[np.clip(places, 0, len(codes) - 1)]
+        return steps(self._structure, self.x, row, self.project)
 
     def project(self, rows: Matrix) -> Matrix:
-        """The nearest rows that obey every rule."""
-        schema, x = self._frame.schema, self.x
-        near = rows * schema.ticks
-        np.rint(near, out=near)
-        near /= schema.ticks
-        near += 0.0  # no minus zero
-        for n in self._frame.stepped:
-            if self.free[n]:
-                near[:, n] = self._rounded_at(n, rows[:, n])
-        np.fmin(np.fmax(near, self.low, out=near), self.high, out=near)
-        stay = (rows == x) | np.isnan(rows) | ~self.free | (schema.categorical & (near != rows))
-        for n, allowed in self._allowed.items():
-            if self.free[n]:
-                stay[:, n] |= ~allowed[near[:, n].astype(np.intp)]
-        for n in self._odd:  # never answer a wish to go one way by going the other
-            stay[:, n] |= (near[:, n] > x[n]) != (rows[:, n] > x[n])
-        near = np.where(stay, x, near)
-        if self._links:
-            repair(near, x, self._links, self._ladders)
-        return near
+        """The nearest possible rows that obey every rule.
+
+        Other fields move along where that makes a change possible. Otherwise it is undone.
+        """
+        structure, x = self._structure, self.x
+        asked = super().project(rows)
+        if structure.fields.groups:
+            structure.fields.switch_levels(asked, x)
+        if not structure.joint:
+            return asked
+        rows, places = asked.copy(), np.arange(len(asked))
+        for _ in range(_ATTEMPTS):
+            rows[places] = settled = self._settled(asked)
+            undo = np.zeros(asked.shape, dtype=bool)
+            for _, broken, columns in self._offences(settled):
+                if broken.any():
+                    undo |= broken.astype(np.float32) @ columns > 0
+            failed = undo.any(axis=1)
+            if not failed.any():
+                return rows
+            places, asked, undo = places[failed], asked[failed], undo[failed]
+            undo &= differs(x, asked)
+            undo[~undo.any(axis=1)] = True  # the fault lies with a field that was moved along
+            asked = np.where(undo, x, asked)
+        rows[places] = x
+        return rows
+
+    def _settled(self, asked: Matrix) -> Matrix:
+        """Rows with their dependent fields moved along, and their derived ones recomputed."""
+        structure, rows = self._structure, asked.copy()
+        if structure.combinations:
+            structure.combinations.repair(rows, self._states, self)
+        if structure.closeness:
+            structure.closeness.repair(rows, self._ends, self)
+        for rule in structure.derivations:
+            if isinstance(rule, ByBands) and self.free[n := rule.sources[0]]:
+                edges = rule.nearest_band(rows[:, n], self.x[n])
+                if len(between := np.flatnonzero(np.abs(edges - rows[:, n]) > 0)):
+                    edges = edges[between].clip(self.low[n], self.high[n])
+                    rows[between, n] = self.placed(np.full(len(edges), n), edges, edges > self.x[n])
+        for rule in structure.derivations:
+            rule.apply(rows, self.x)
+        return rows
 
     @cached_property
-    def _odd(self) -> list[int]:
-        """The free numbers whose own value is out of their range or between two ticks."""
-        schema = self._frame.schema
-        odd = np.clip(schema.snap(self.x), self.low, self.high) != self.x
-        return list(np.flatnonzero(odd & self.free & ~schema.categorical & ~np.isnan(self.x)))
+    def _states(self) -> Indices:
+        assert self._structure.combinations
+        return np.asarray(self._structure.combinations.states(self.x[None])[0])
+
+    @cached_property
+    def _ends(self) -> Matrix:
+        assert self._structure.closeness
+        return self._structure.closeness.ends(self.x)
+
+    def _offences(self, rows: Matrix) -> Iterator[tuple[Sequence[str], Mask, Mask]]:
+        """For each kind of rule that ties columns together: the rules' names, which rows break
+        each, and the free columns behind each.
+        """
+        structure, schema, roots = self._structure, self.schema, self._structure.roots
+        if combinations := structure.combinations:
+            broken = combinations.broken(combinations.states(rows), self._states)
+            yield combinations.names, broken, combinations.columns
+        if closeness := structure.closeness:
+            yield closeness.names, closeness.broken(rows, self._ends), closeness.columns
+        for link in self._all_links:
+            behind = roots[link.feature] | roots[link.partner]
+            yield [link.name], link.broken(rows)[:, None], behind[None]
+        if not structure.derivations:
+            return
+        places = np.flatnonzero(self.derived)
+        own, values = self.x[places], rows[:, places]
+        changed, noise = differs(own, values), STRUCTURE.precision * self._frame.size[places]
+        low, high = np.fmin(schema.low[places], own), np.fmax(schema.high[places], own)
+        inside = (values >= low - noise) & (values <= high + noise)
+        yield ["range seen"] * len(places), changed & ~inside, roots[places]
+        for rule in self._frame.rules:
+            if self.derived[n := rule.position]:
+                allowed = rule.allows(self._amounts[n], rows[:, n], self._noise[n])
+                yield [rule.name], (differs(self.x[n], rows[:, n]) & ~allowed)[:, None], roots[[n]]
 
     def broken(self, rows: Matrix) -> dict[str, Mask]:
-        """Which rows break which rule, judged from the rules and not from ``low`` and ``high``."""
-        frame, schema, x = self._frame, self._frame.schema, self.x
-        changed, missing = differs(x, rows), np.isnan(rows)
-        given = changed & ~missing
-        off_grid = np.abs(schema.snap(rows) - rows) > self._noise
-        off_grid[:, frame.stepped] = False
-        cells = {
-            "no missing values": changed & missing,
-            "range seen": given & ((rows < schema.low) | (rows > schema.high) | ~frame.seen),
-            "precision": given & off_grid,
-        }
-        found: dict[str, Any] = {
-            name: mask.any(axis=1) for name, mask in cells.items() if mask.any()
-        }
-        for rule in frame.rules:
-            n = rule.position
-            moved = changed[:, n] if rule.kind == "immutable" else given[:, n]
-            if moved.any():
-                found[rule.name] = moved & ~rule.allows(x[n], rows[:, n], self._noise[n])
-        found |= {link.name: link.broken(rows) for link in self._links}
-        return {name: mask for name, mask in found.items() if mask.any()}
+        """Which rows break which rule, judged from the rules and not by projecting them."""
+        structure, found = self._structure, super().broken(rows)
+
+        def note(names: Sequence[str], broken: Mask) -> None:
+            for n in np.flatnonzero(broken.any(axis=0)).tolist():
+                found[names[n]] = found.get(names[n], False) | broken[:, n]
+
+        if groups := structure.fields.groups.values():
+            names = [f"{group.name}: one-hot" for group in groups]
+            note(names, structure.fields.broken(rows, differs(self.x, rows)))
+        for names_, broken, _ in self._offences(rows) if structure.joint else ():
+            note(names_, broken)
+        for rule in structure.derivations:
+            right = rows.copy()
+            right[:, rule.columns] = self.x[rule.columns]
+            rule.apply(right, self.x)
+            given, right = rows[:, rule.columns], right[:, rule.columns]
+            near = np.abs(given - right) <= STRUCTURE.precision * np.abs(right)
+            note([rule.name], (differs(given, right) & ~near).any(axis=1)[:, None])
+        return found

@@ -1,0 +1,278 @@
+"""The limits on each cell of a row: range, precision, and the rules that the policy declares."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.policy.constraints import Constraint, Scale
+from cbr_xai.policy.fields import Fields
+from cbr_xai.policy.links import Ladder, Link, repair
+from cbr_xai.policy.privacy import shared_range
+from cbr_xai.policy.structure.codes import Codes
+from cbr_xai.tables.schema import differs
+
+_DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is advised as 0.3
+_NOISE = 1e-13  # of a column's size: differences below this come from arithmetic alone
+
+
+class Frame:
+    """The part of the limits that is the same for every row, as one array per kind of rule."""
+
+    def __init__(
+        self,
+        fields: Fields,
+        codes: Codes,
+        derived: Mask,
+        scales: list[Scale],
+        rules: Sequence[Constraint],
+    ) -> None:
+        self.fields, self.codes, self.derived = fields, codes, derived
+        self.schema = schema = fields.schema
+        self.scales = scales
+        self.links = [rule for rule in rules if rule.partner >= 0]
+        self.rules = [rule for rule in rules if rule.partner < 0]
+        self.size = np.maximum(np.abs(schema.low), np.abs(schema.high))
+        self.seen = np.count_nonzero(~np.isnan(schema.rows), axis=0) > 0
+        self.open = self.seen & ~derived
+        spelt_out = np.array([scale.places is not None for scale in scales])
+        spelt_out[[rule.position for rule in rules if rule.moves is not None]] = True
+        self.low, self.high = shared_range(schema, spelt_out)
+        self.fall, self.rise = np.full((2, len(schema)), np.inf)
+        self.tick = 1 / schema.ticks
+        self.relative = np.zeros(len(schema), dtype=bool)  # its rules need the row's own value
+        self.stepped: list[int] = []
+        self.by_category: dict[int, list[Constraint]] = {}
+        for rule in self.rules:
+            n = rule.position
+            if rule.kind == "immutable":
+                self.open[n] = False
+            elif schema.categorical[n]:
+                self.by_category.setdefault(n, []).append(rule)
+            elif rule.kind == "bounds":
+                self.low[n], self.high[n] = max(self.low[n], rule.low), min(self.high[n], rule.high)
+            elif rule.kind == "step":
+                self.relative[n], self.tick[n] = True, rule.amount
+                self.stepped.append(n)
+            else:
+                self.relative[n] = True
+                fall, rise = {"increase_only": (0, np.inf), "decrease_only": (np.inf, 0)}.get(
+                    rule.kind, (rule.amount + _NOISE * self.size[n] / 2,) * 2
+                )
+                self.fall[n], self.rise[n] = min(self.fall[n], fall), min(self.rise[n], rise)
+        for link in self.links:
+            for n in (link.position, link.partner):
+                if schema.categorical[n]:
+                    self.by_category.setdefault(n, [])
+        digits = _DIGITS - np.ceil(np.log10(np.maximum(self.size, 1e-8)))
+        self.fine = 10.0 ** np.maximum(digits, 0)
+
+
+class Cells:
+    """What may change in one coded row ``x``. A cell may always keep its value.
+
+    ``low`` and ``high`` are the extreme values that a changed number may take; for a feature
+    that is not ``free``, both are its own value (or the lowest seen, if that is missing).
+    """
+
+    def __init__(self, frame: Frame, x: Vector, cost: Vector) -> None:
+        self._frame, self.x, self.cost = frame, x, cost
+        self.tick: Vector = frame.tick
+        self.schema = frame.schema  # its ranges and precision leave out the codes for "unknown"
+        self._amounts = amounts = frame.codes.blanked(x)
+        missing = np.isnan(amounts)
+        self._noise = _NOISE * np.fmax(frame.size, np.abs(amounts))
+        low = self._rounded(np.fmax(frame.low, amounts - frame.fall), up=True)
+        high = self._rounded(np.fmin(frame.high, amounts + frame.rise), up=False)
+        self._allowed: dict[int, Mask] = {}
+        for n, rules in frame.by_category.items():
+            codes = np.arange(float(frame.schema.features[n].known))
+            self._allowed[n] = codes != x[n]
+            for rule in rules:
+                self._allowed[n] &= rule.allows(x[n], codes, 0.0)
+        self.low, self.high = low, high
+        self.free: Mask = frame.open & ~(missing & frame.relative)
+        self._close()
+        self._all_links = [Link(rule, frame.scales, x, self._noise) for rule in frame.links]
+        # A link to a derived column cannot be repaired, since that column does not move by itself.
+        self._links = [
+            link
+            for link in self._all_links
+            if not frame.derived[[link.feature, link.partner]].any()
+        ]
+        for link in self._links:
+            self._tighten(link)
+        if frame.fields.groups:
+            self.free = frame.fields.restrict(self.free, x)
+        own = np.where(missing, frame.schema.low, x)
+        self.low, self.high = np.where(self.free, low, own), np.where(self.free, high, own)
+
+    def weighted(self, gaps: Matrix) -> Vector:
+        """The sum of each row's gaps, with each feature weighted by its cost in the policy."""
+        total: Vector = (gaps * self.cost).sum(axis=-1)
+        return total
+
+    def _close(self) -> None:
+        """Take out of ``free`` whatever has no other value left."""
+        self.free &= (self.low < self.high) | ((self.low == self.high) & (self.low != self.x))
+        for n, allowed in self._allowed.items():
+            self.free[n] &= allowed.any()
+
+    def _tighten(self, link: Link) -> None:
+        """Rule out the values of a feature that its partner could never carry."""
+        n, top = link.partner, link.partner_start
+        if not link.rises and np.isnan(top):
+            return
+        if self.free[n] and n in self._allowed:
+            top = np.fmax.reduce(link.partner_scale(np.flatnonzero(self._allowed[n])), initial=top)
+        elif self.free[n]:
+            top = max(top, self.high[n])
+        n, cap = link.feature, link.cap(top)
+        if n in self._allowed:
+            self._allowed[n] &= ~(link.scale(np.arange(len(self._allowed[n]))) > cap)
+        elif cap < self.high[n]:
+            self.high[n] = self._rounded_at(n, cap, up=False)
+        self._close()
+
+    def _rounded(self, values: Vector, up: bool) -> Vector:
+        """One value per feature, moved up or down onto its precision or step."""
+        ticks = self._frame.schema.ticks
+        count = np.rint(values * ticks)
+        count = count + (count / ticks < values) if up else count - (count / ticks > values)
+        rounded: Vector = count / ticks + 0.0
+        for n in self._frame.stepped:
+            rounded[n] = self._rounded_at(n, values[n], up)
+        return rounded
+
+    def _rounded_at(self, n: int, values: Any, up: bool | None = None) -> Any:
+        """Values of one feature moved up, down or to the nearest point of its precision or step."""
+        frame, own = self._frame, self.x[n]
+        if n in frame.stepped:
+            count = np.rint((values - own) / self.tick[n])
+
+            def value(count: Any) -> Any:
+                clean = np.rint((own + count * self.tick[n]) * frame.fine[n]) / frame.fine[n]
+                return np.where(count == 0, own, clean + 0.0)
+        else:
+            count = np.rint(values * frame.schema.ticks[n])
+
+            def value(count: Any) -> Any:
+                return count / frame.schema.ticks[n] + 0.0
+
+        if up is None:
+            return value(count)
+        return value(count + (value(count) < values) if up else count - (value(count) > values))
+
+    def placed(self, columns: Indices, values: Vector, up: Mask) -> Vector:
+        """Values for some numbers, moved up or down onto their precision and into their range."""
+        ticks = self.schema.ticks[columns]
+        count = (values * ticks).round(6)
+        near = np.where(up, np.ceil(count), np.floor(count)) / ticks + 0.0
+        for n in self._frame.stepped:
+            own = columns == n
+            near[own] = np.where(
+                up[own], *(self._rounded_at(n, values[own], u) for u in (True, False))
+            )
+        return np.asarray(near.clip(self.low[columns], self.high[columns]))
+
+    def allows(self, field: int, values: Vector) -> Mask:
+        """Which of these values a field may change to."""
+        fields = self._frame.fields
+        if group := fields.groups.get(field):
+            on, free = self.x[group.columns] == group.on, self.free[group.columns]
+            levels = np.append(free & ~on, group.dropped and (free & on).any())
+            return np.isin(values, np.flatnonzero(levels))
+        n = int(fields.columns[field][0])
+        if self.schema.categorical[n]:
+            return np.isin(values, self.choices.get(n, ()))
+        placed = self.placed(np.full(len(values), n), values, values > self.x[n])
+        return np.asarray(self.free[n] & (placed == values) & (values != self.x[n]))
+
+    @cached_property
+    def choices(self) -> dict[int, Vector]:
+        """For each free category, the codes that it may change to, commonest first."""
+        schema, choices = self._frame.schema, {}
+        for n in np.flatnonzero(self.free & schema.categorical).tolist():
+            codes = np.arange(float(schema.features[n].known))
+            allowed = self._allowed[n] if n in self._allowed else codes != self.x[n]
+            choices[n] = codes[allowed & (codes <= self.high[n])]
+        return choices
+
+    @cached_property
+    def _ladders(self) -> dict[int, Ladder]:
+        linked = {n for link in self._links for n in (link.feature, link.partner)}
+        return {
+            n: Ladder(
+                self.x[n], self._frame.scales[n], partial(self._snap, n) if self.free[n] else None
+            )
+            for n in linked
+        }
+
+    def _snap(self, n: int, levels: Vector, up: bool) -> Vector:
+        if n not in self._allowed:
+            return np.asarray(np.clip(self._rounded_at(n, levels, up), self.low[n], self.high[n]))
+        scale, codes = self._frame.scales[n], self.choices[n]
+        codes = codes[np.argsort(scale(codes))]
+        places = np.searchsorted(scale(codes), levels, "left" if up else "right") - (not up)
+        return codes[np.clip(places, 0, len(codes) - 1)]
+
+    def project(self, rows: Matrix) -> Matrix:
+        """The nearest rows whose cells and links obey the rules."""
+        schema, x = self._frame.schema, self.x
+        near = rows * schema.ticks
+        np.rint(near, out=near)
+        near /= schema.ticks
+        near += 0.0  # no minus zero
+        for n in self._frame.stepped:
+            if self.free[n]:
+                near[:, n] = self._rounded_at(n, rows[:, n])
+        np.fmin(np.fmax(near, self.low, out=near), self.high, out=near)
+        stay = (rows == x) | np.isnan(rows) | ~self.free | (schema.categorical & (near != rows))
+        if self._frame.codes.columns:
+            stay |= self._frame.codes.find(rows) | self._frame.codes.find(near)
+        for n, allowed in self._allowed.items():
+            if self.free[n]:
+                stay[:, n] |= ~allowed[near[:, n].astype(np.intp)]
+        for n in self._odd:  # never answer a wish to go one way by going the other
+            stay[:, n] |= (near[:, n] > x[n]) != (rows[:, n] > x[n])
+        near = np.where(stay, x, near)
+        if self._links:
+            repair(near, x, self._links, self._ladders)
+        return near
+
+    @cached_property
+    def _odd(self) -> list[int]:
+        """The free numbers whose own value is out of their range or between two ticks."""
+        schema = self._frame.schema
+        odd = np.clip(schema.snap(self.x), self.low, self.high) != self.x
+        return list(
+            np.flatnonzero(odd & self.free & ~schema.categorical & ~np.isnan(self._amounts))
+        )
+
+    def broken(self, rows: Matrix) -> dict[str, Mask]:
+        """Which rows break which rule, judged from the rules and not from ``low`` and ``high``."""
+        frame, schema, x = self._frame, self._frame.schema, self.x
+        changed, missing = differs(x, rows), np.isnan(rows)
+        given, coded = changed & ~missing, changed & frame.codes.find(rows)
+        chosen = given & ~coded & ~frame.derived
+        off_grid = np.abs(schema.snap(rows) - rows) > self._noise
+        off_grid[:, frame.stepped] = False
+        cells = {
+            "no missing values": changed & missing,
+            "no codes for unknown": coded,
+            "range seen": chosen & ((rows < schema.low) | (rows > schema.high) | ~frame.seen),
+            "precision": chosen & off_grid,
+        }
+        found: dict[str, Any] = {
+            name: mask.any(axis=1) for name, mask in cells.items() if mask.any()
+        }
+        for rule in frame.rules:
+            n = rule.position
+            moved = changed[:, n] if rule.kind == "immutable" else given[:, n]
+            if moved.any():
+                wrong = moved & ~rule.allows(self._amounts[n], rows[:, n], self._noise[n])
+                found[rule.name] = found.get(rule.name, False) | wrong
+        found |= {link.name: link.broken(rows) for link in self._all_links}
+        return {name: mask for name, mask in found.items() if mask.any()}

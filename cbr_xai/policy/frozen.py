@@ -1,0 +1,89 @@
+"""The fields that advice leaves alone unless the policy says otherwise."""
+
+import numpy as np
+
+from cbr_xai.arrays import Indices, Mask
+from cbr_xai.errors import InputError
+from cbr_xai.policy.constraints import position
+from cbr_xai.policy.fields import Fields
+from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.protected import is_protected
+from cbr_xai.policy.structure.bind import Structure
+from cbr_xai.policy.structure.derived import ByCurve, ByFormula
+from cbr_xai.records import Json
+
+_LEVELS_READ = 12  # the commonest categories of a column, among which male and female are sought
+
+
+def columns_named(fields: Fields, where: str, name: str) -> Indices:
+    """The column with a name, or all the columns of the one-hot group with it."""
+    for group in fields.groups.values():
+        if group.name == name:
+            return group.columns
+    try:
+        return np.array([position(fields.schema, where, name)])
+    except InputError:
+        loose = [g for g in fields.groups.values() if g.name.lower() == name.strip().lower()]
+        if not loose:
+            raise
+        return loose[0].columns
+
+
+class Frozen:
+    """``protected`` marks columns, frozen or not. ``rules`` has each frozen field and its kind.
+
+    With nothing ``learnt``, as for images, only what the policy declares is protected.
+    """
+
+    def __init__(self, policy: Policy, structure: Structure, learnt: Json | None) -> None:
+        self._fields = fields = structure.fields
+
+        def named(where: str, names: object) -> set[int]:
+            assert isinstance(names, list)
+            return {int(fields.of[columns_named(fields, where, name)[0]]) for name in names}
+
+        def in_force(numbers: set[int], kind: str) -> set[int]:
+            return {n for n in numbers if f"{fields.names[n]}: {kind}" not in policy.learnt}
+
+        declared = in_force(named("protected", policy.protected), "protected")
+        by_name = {n for n in range(len(fields.names)) if learnt is not None and self._by_name(n)}
+        protected = declared | in_force(by_name, "protected")
+        # Age = 2024 - year protects the year too.
+        for rule in reversed(structure.derivations):
+            one_to_one = isinstance(rule, ByFormula | ByCurve) and len(rule.inputs) == 1
+            if one_to_one and rule.target in protected:
+                protected |= in_force(set(rule.inputs), "protected")
+        # A field computed from a protected one is flagged, and stays put as far as its inputs do.
+        inherited = set()
+        for rule in structure.derivations:
+            if protected.intersection(rule.inputs):
+                inherited.add(rule.target)
+                protected.add(rule.target)
+        self.protected: Mask = np.isin(fields.of, list(protected))
+
+        mutable = named("mutable", policy.mutable)
+        ruled = {
+            n
+            for rule in policy.rules()
+            if rule.kind != "protected"
+            for n in named(rule.kind, [rule.feature])
+            if rule.kind != "immutable"
+            or len(fields.columns[n]) == 1
+            or rule.feature in fields.names
+        }
+        immutable = named("immutable", policy.immutable) & ruled
+        frozen = (declared | (protected - inherited - ruled)) - mutable - immutable
+        identifiers = named("identifiers", (learnt or {}).get("identifiers", []))
+        identifiers = in_force(identifiers - mutable - ruled - frozen, "identifier")
+        self.rules = [(n, "protected") for n in sorted(frozen)]
+        self.rules += [(n, "identifier") for n in sorted(identifiers)]
+
+    def _by_name(self, field: int) -> bool:
+        fields = self._fields
+        if group := fields.groups.get(field):
+            unnamed = group.levels[0] == fields.schema.names[group.columns[0]]
+            return is_protected(group.name, group.levels) or (
+                unnamed and any(map(is_protected, group.levels))
+            )
+        feature = fields.schema.features[fields.columns[field][0]]
+        return is_protected(feature.name, feature.categories[: min(feature.known, _LEVELS_READ)])

@@ -1,0 +1,1 @@
+"""The structure of a table, which makes some rows impossible. Each file has one kind of rule."""

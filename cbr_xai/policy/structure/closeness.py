@@ -1,0 +1,179 @@
+"""Numbers that go closely together, and numbers of which one is never above the other.
+
+Either rule keeps a weighted sum of two or three columns, or of their logarithms, within a band.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.policy.cells import Cells
+from cbr_xai.policy.structure.codes import Codes
+from cbr_xai.policy.structure.parameters import STRUCTURE
+from cbr_xai.policy.structure.table import Column, enough_evidence, significant, standardised
+from cbr_xai.records import Json
+from cbr_xai.tables.schema import Schema
+
+_POSITIVE = 0.98  # the share of a column's values that must be above 0, for its logarithm
+_SLACK = 0.05  # by so much the screening may underrate a correlation, where values are missing
+_TIGHTER = 0.25  # the most variance that a fit from two may leave, of what the best single leaves
+_CROSSINGS = 0.02  # the least share of rows in which independent columns would be out of order
+
+
+def learn_closeness(columns: Sequence[Column]) -> list[Json]:
+    columns = [column for column in columns if column.distinct > 3]
+    if len(columns) < 2:
+        return []
+    plain = np.array([column.values for column in columns])
+    positive = np.sum(plain > 0, axis=1) >= _POSITIVE * np.sum(~np.isnan(plain), axis=1)
+    logs = np.log(np.where((plain > 0) & positive[:, None], plain, np.nan))
+    found: dict[frozenset[int], tuple[float, Json]] = {}
+    for log, series in ((False, plain), (True, logs)):
+        unit = standardised(series[:, : 5 * STRUCTURE.probe_rows])
+        correlations = unit @ unit.T
+        for members in [*_pairs(correlations), *_triples(correlations)]:
+            needed = enough_evidence(2 * len(columns) ** len(members))
+            fit, band = _band(series[list(members)], needed)
+            if fit > found.get(frozenset(members), (0.0,))[0]:
+                names = [columns[n].name for n in members]
+                found[frozenset(members)] = fit, {"columns": names, "log": log, **band}
+    rules = [found[members][1] for members in sorted(found, key=sorted)]
+    return rules + list(_orders(columns, plain))
+
+
+def _pairs(correlations: Matrix) -> list[tuple[int, ...]]:
+    size = np.abs(correlations - np.diag(np.diag(correlations)))
+    best = np.argsort(-size, axis=1, kind="stable")[:, : STRUCTURE.partners].tolist()
+    pairs = {(max(a, b), min(a, b)) for a, partners in enumerate(best) for b in partners}
+    return sorted(pair for pair in pairs if size[pair] > STRUCTURE.close_pair - _SLACK)
+
+
+def _triples(correlations: Matrix) -> Iterator[tuple[int, ...]]:
+    """Each column with its closest partner, and the column that best explains what is left."""
+    seen = set()
+    for target, row in reversed(list(enumerate(correlations))):
+        others = np.where(np.arange(len(row)) == target, 0.0, row)
+        first = int(np.abs(others).argmax())
+        spare = 1 - correlations[first] ** 2
+        gains = (row - row[first] * correlations[first]) ** 2 / spare.clip(1e-6)
+        gains[[target, first]] = 0
+        second, left = int(gains.argmax()), 1 - row[first] ** 2
+        members = frozenset((target, first, second))
+        if gains[second] > (1 - _TIGHTER) * left and len(members) == 3 and members not in seen:
+            seen.add(members)
+            yield target, first, second
+
+
+def _band(series: Matrix, needed: float) -> tuple[float, Json]:
+    """How well the first series is fitted by the others (0 if too loosely), and the band."""
+    series = series[:, ~np.isnan(series).any(axis=0)]
+    rows, pair = series.shape[1], len(series) == 2
+    if rows < STRUCTURE.common or not np.ptp(series, axis=1).all():
+        return 0.0, {}
+    centred = series - series.mean(axis=1, keepdims=True)
+    slopes = np.linalg.lstsq(centred[1:].T, centred[0], rcond=None)[0]
+    compared = np.array([series[0], slopes @ series[1:]])
+    ranked = pd.DataFrame(compared.T).rank().to_numpy().T
+    fit, ranks = (float(np.prod(standardised(s), axis=0).sum()) for s in (compared, ranked))
+    least = STRUCTURE.close_pair if pair else STRUCTURE.close_triple
+    # A correlation r of n independent rows has a chance of about (1 - r ** 2) ** ((n - 3) / 2).
+    evidence = -(rows - len(series) - 2) / 2 * math.log(max(1 - min(fit, ranks) ** 2, 1e-3))
+    if fit < least or ranks < STRUCTURE.close_ranks or evidence < needed:
+        return 0.0, {}
+    slopes = slopes / fit if pair else slopes  # so that neither of a pair is the one explained
+    weights = [1.0, *(significant(-slope, 6) for slope in slopes)]
+    low, high = np.quantile(weights @ series, [STRUCTURE.trimmed, 1 - STRUCTURE.trimmed])
+    digits = 3 - math.floor(math.log10(max(high - low, 1e-12)))
+    band = {"low": round(float(low), digits), "high": round(float(high), digits)}
+    return fit, {"weights": weights, **band}
+
+
+def _orders(columns: Sequence[Column], series: Matrix) -> Iterator[Json]:
+    """Pairs that are always in order, though their values overlap enough to cross by chance."""
+    probe = series[:, : STRUCTURE.probe_rows]
+    needed = enough_evidence(len(columns) ** 2)
+    below = np.zeros((len(columns), len(columns)), dtype=bool)
+    for a, values in enumerate(probe):
+        crossing = np.mean(np.roll(values, 1) > probe, axis=1) >= _CROSSINGS
+        for b in np.flatnonzero(crossing & ~(values > probe).any(axis=1)).tolist():
+            first, second = series[[a, b]][:, columns[a].present & columns[b].present]
+            if a != b and len(first) and not (first > second).any():
+                chance = np.searchsorted(np.sort(second), first).mean() / len(first)
+                below[a, b] = chance * len(first) > needed
+    implied = below.astype(np.float32) @ below.astype(np.float32) > 0
+    for a, b in np.argwhere(below & ~implied).tolist():
+        names = [columns[a].name, columns[b].name]
+        yield {"columns": names, "log": False, "weights": [1.0, -1.0], "low": None, "high": 0.0}
+
+
+def rule_name(rule: Json) -> str:
+    first, *others = rule["columns"]
+    return f"{first}: {'never above' if rule['low'] is None else 'close to'} {' and '.join(others)}"
+
+
+class Closeness:
+    """The bands. Each is widened for a row that is already outside it, to just that row."""
+
+    def __init__(self, rules: Sequence[Json], schema: Schema, codes: Codes) -> None:
+        self._codes, self.names = codes, list(map(rule_name, rules))
+        # A pair is padded with its first column at weight 0.
+        places = [[schema.names.index(name) for name in rule["columns"]] for rule in rules]
+        self._places = np.array([(members * 2)[:3] for members in places])
+        self._weights = np.array([[*rule["weights"], 0.0][:3] for rule in rules])
+        self._log = np.array([rule["log"] for rule in rules])
+        self._ends = np.array([[rule["low"], rule["high"]] for rule in rules], dtype=float).T
+        self._ends[0, np.isnan(self._ends[0])] = -np.inf
+        self._sources = self._places + len(schema) * self._log[:, None]
+        self.columns: Mask = np.zeros((len(rules), len(schema)), dtype=bool)
+        np.put_along_axis(self.columns, self._places, True, axis=1)
+
+    def _terms(self, rows: Matrix) -> Matrix:
+        rows = self._codes.blanked(rows)
+        if self._log.any():
+            rows = np.concatenate([rows, np.log(np.maximum(rows, 1e-300))], axis=1)
+        return np.asarray(rows[:, self._sources] * self._weights)
+
+    def ends(self, x: Vector) -> Matrix:
+        """The low and high end of each band, for one row."""
+        terms = self._terms(x[None])[0]
+        own, noise = terms.sum(axis=1), 1e-12 * np.nan_to_num(np.abs(terms)).sum(axis=1)
+        return np.array([np.fmin(self._ends[0], own) - noise, np.fmax(self._ends[1], own) + noise])
+
+    def broken(self, rows: Matrix, ends: Matrix) -> Mask:
+        """For each row and band. A missing value breaks nothing."""
+        sums = self._terms(rows).sum(axis=2)
+        return np.asarray((sums < ends[0]) | (sums > ends[1]))
+
+    def repair(self, rows: Matrix, ends: Matrix, cells: Cells) -> None:
+        """Move the column that was asked to change least, just far enough.
+
+        That is the partner while it can move. After that the change itself is cut back.
+        """
+        active, own = np.arange(len(rows)), self._terms(cells.x[None])
+        asked = None
+        for _ in range(STRUCTURE.passes):
+            terms = self._terms(rows[active])
+            sums = terms.sum(axis=2)
+            place, rule = np.nonzero((sums < ends[0]) | (sums > ends[1]))
+            if not len(place):
+                return
+            changes = np.nan_to_num(np.abs(terms - own), nan=1e100)
+            asked = changes if asked is None else asked
+            row, columns, weights = active[place], self._places[rule], self._weights[rule]
+            excess = sums[place, rule] - sums[place, rule].clip(*ends[:, rule])
+            values, up = rows[row[:, None], columns], excess[:, None] * weights < 0
+            room = np.where(up, values < cells.high[columns], values > cells.low[columns])
+            room &= cells.free[columns] & (weights != 0)
+            effort = np.where(room, 1e3 * asked[row, rule] + changes[place, rule], np.inf)
+            pick = np.flatnonzero(room.any(axis=1)), effort.argmin(axis=1)[room.any(axis=1)]
+            shift, now = -excess[pick[0]] * (1 - 1e-9) / weights[pick], values[pick]
+            wanted = np.where(
+                self._log[rule[pick[0]]], now * np.exp(shift.clip(max=50)), now + shift
+            )
+            placed = cells.placed(columns[pick], wanted, up[pick])
+            order = np.argsort(np.abs(placed - now), kind="stable")  # the largest move prevails
+            rows[row[pick[0]][order], columns[pick][order]] = placed[order]
+            active = np.unique(row)

@@ -1,0 +1,151 @@
+"""Recomputing the derived fields of changed rows."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.policy.fields import Fields
+from cbr_xai.policy.formula import Formula
+from cbr_xai.policy.structure.codes import Codes
+from cbr_xai.policy.structure.formulas import tolerance
+from cbr_xai.policy.structure.table import decimals_of
+from cbr_xai.tables.distance import differs
+
+
+class Derivation:
+    """How the field ``target`` follows from the fields ``inputs``."""
+
+    words: str  # the rule, for a person to read
+
+    def __init__(self, target: int, inputs: Sequence[int], fields: Fields) -> None:
+        self.target, self.inputs, self.fields = target, list(inputs), fields
+        self.name = f"{fields.names[target]}: derived"
+        self.columns: Indices = fields.columns[target]
+        self.sources: Indices = np.concatenate([fields.columns[n] for n in inputs])
+
+    def compute(self, rows: Matrix, x: Vector) -> Vector:
+        """The field's values for rows that were changed from ``x``; NaN where it has none."""
+        raise NotImplementedError
+
+    def apply(self, rows: Matrix, x: Vector) -> None:
+        """Recompute the field in the rows whose inputs changed."""
+        changed = np.flatnonzero(differs(x[self.sources], rows[:, self.sources]).any(axis=1))
+        if len(changed):
+            self.fields.write(self.target, rows, changed, self.compute(rows[changed], x))
+
+    def _known_pairs(self) -> tuple[Vector, Vector]:
+        """Each value of the one input in the reference rows, in order, and its result."""
+        pairs = self.fields.read([*self.inputs, self.target], self.fields.schema.rows)
+        pairs = pairs[~np.isnan(pairs).any(axis=1)]
+        values, first = np.unique(pairs[:, 0], return_index=True)
+        return values, pairs[first, 1]
+
+
+class ByFormula(Derivation):
+    """The result is rounded as the reference rows are, unless they hold it unrounded."""
+
+    def __init__(
+        self, target: int, formula: Formula, inputs: Sequence[int], fields: Fields, codes: Codes
+    ) -> None:
+        super().__init__(target, inputs, fields)
+        self.words, self._formula, self._codes = formula.text, formula, codes
+        schema, column = fields.schema, self.columns[0]
+        results, stored = self._raw(schema.rows), schema.rows[:, column]
+        known = np.isfinite(results) & ~np.isnan(stored)
+        results, stored = results[known], stored[known]
+        self._decimals = decimals_of(stored) if len(stored) else None
+        errors = np.abs(results - stored)
+        self.misses = float(np.sum(errors > 2 * tolerance(stored, self._decimals))) / max(
+            len(stored), 1
+        )
+        whole_type = schema.features[column].dtype.lower().startswith(("int", "uint"))
+        if not whole_type and np.sum(errors > 1e-12 * np.abs(stored)) <= self.misses * len(stored):
+            self._decimals = None
+
+    def _raw(self, rows: Matrix) -> Vector:
+        return self._formula(dict(zip(self._formula.inputs, rows[:, self.sources].T, strict=True)))
+
+    def compute(self, rows: Matrix, x: Vector) -> Vector:
+        results, own = self._raw(rows), x[self.columns]
+        if self._decimals is not None:
+            results = results.round(self._decimals)
+        results = np.where(np.isfinite(results), results + 0.0, np.nan)
+        # A value that was filled in for want of an input stays, while that input is unknown.
+        unknown = np.isnan(self._codes.blanked(rows)[:, self.sources]).any(axis=1)
+        if unknown.any() and not abs(self._raw(x[None]) - own) <= tolerance(own, self._decimals):
+            results[unknown] = own[0]
+        return results
+
+
+class ByBands(Derivation):
+    def __init__(
+        self, target: int, source: int, bands: Sequence[list[object]], fields: Fields
+    ) -> None:
+        super().__init__(target, [source], fields)
+        self.words = f"bands of {fields.names[source]}"
+        ends = np.array([band[:2] for band in bands], dtype=float).reshape(-1, 2)
+        # Empty bands at both infinities put every number between two bands or in one.
+        self._low = np.r_[-np.inf, np.nan_to_num(ends[:, 0], nan=-1e308), np.inf]
+        self._high = np.r_[-np.inf, np.nan_to_num(ends[:, 1], nan=1e308), np.inf]
+        self._values = np.r_[np.nan, [fields.code(target, band[2]) for band in bands], np.nan]
+
+    def compute(self, rows: Matrix, x: Vector) -> Vector:
+        values = rows[:, self.sources[0]]
+        band = np.searchsorted(self._low, values, "right") - 1
+        return np.where(values <= self._high[band], self._values[band], np.nan)
+
+    def nearest_band(self, values: Vector, own: float) -> Vector:
+        """Values between two bands, carried on in their direction to the edge of the next."""
+        band = np.searchsorted(self._low[:-1], values, "right") - 1
+        edge = np.where(values < own, self._high[band], self._low[band + 1])
+        return np.where((values > self._high[band]) & (values != own), edge, values)
+
+
+class ByLookup(Derivation):
+    def __init__(self, target: int, source: int, fields: Fields) -> None:
+        super().__init__(target, [source], fields)
+        self.words = f"set by {fields.names[source]}"
+        keys, values = self._known_pairs()
+        self._keys, self._values = np.append(keys, np.nan), np.append(values, np.nan)
+
+    def compute(self, rows: Matrix, x: Vector) -> Vector:
+        keys = self.fields.read(self.inputs, rows)[:, 0]
+        places = np.searchsorted(self._keys, keys)
+        return np.where(self._keys[places] == keys, self._values[places], np.nan)
+
+
+class ByCurve(Derivation):
+    """A monotone function with no known formula, interpolated between the reference rows."""
+
+    def __init__(self, target: int, source: int, fields: Fields) -> None:
+        super().__init__(target, [source], fields)
+        self.words = f"a monotone function of {fields.names[source]}"
+
+    @cached_property
+    def _curve(self) -> Callable[[Vector], Vector]:
+        from scipy.interpolate import PchipInterpolator
+
+        inputs, results = self._known_pairs()
+        if len(inputs) < 2:
+            return lambda values: np.full(len(values), np.nan)
+        curve, decimals = (
+            PchipInterpolator(inputs, results, extrapolate=False),
+            decimals_of(results),
+        )
+        return lambda values: curve(values).round(15 if decimals is None else decimals)
+
+    def compute(self, rows: Matrix, x: Vector) -> Vector:
+        return self._curve(rows[:, self.sources[0]])
+
+
+def root_columns(rules: Sequence[Derivation], width: int) -> Mask:
+    """For each column, the columns that move it: itself, or those that it is derived from.
+
+    ``rules`` must come after those of their inputs.
+    """
+    roots = np.eye(width, dtype=bool)
+    for rule in rules:
+        roots[rule.columns] = roots[rule.sources].any(axis=0)
+    return roots

@@ -1,0 +1,70 @@
+"""Learn a table's structure. The result is JSON data, and holds no value of a single person."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cbr_xai.policy.structure.closeness import learn_closeness
+from cbr_xai.policy.structure.codes import learn_codes
+from cbr_xai.policy.structure.combinations import learn_combinations
+from cbr_xai.policy.structure.formulas import learn_formulas
+from cbr_xai.policy.structure.groups import as_field, learn_groups
+from cbr_xai.policy.structure.identifiers import is_identifier
+from cbr_xai.policy.structure.lineage import Lineage, raw_first
+from cbr_xai.policy.structure.mappings import learn_mappings
+from cbr_xai.policy.structure.table import Column, read_columns
+from cbr_xai.records import Json
+from cbr_xai.tables.schema import Schema
+
+
+def learn_structure(
+    frame: pd.DataFrame, descriptions: Sequence[Json], missing: object = None
+) -> Json:
+    """``missing`` is the number that the model itself takes for a missing value, if any."""
+    columns = read_columns(frame, descriptions)
+    identifiers = [column.name for column in columns if is_identifier(column)]
+    amounts = {d["name"] for d in descriptions if d["kind"] in ("number", "integer")}
+    unknown: dict[str, list[float]] = {}
+    for n, column in enumerate(columns):
+        if column.name in amounts and column.name not in identifiers:
+            column = _without(column, model_codes(missing))
+            if codes := learn_codes(column):
+                unknown[column.name] = codes
+            columns[n] = _without(column, codes)
+    fields = {column.name: column for column in columns if column.name not in identifiers}
+    groups = learn_groups(list(fields.values()))
+    for group in groups:
+        fields[group["name"]] = as_field(group, [fields.pop(name) for name in group["columns"]])
+    varied = raw_first([field for field in fields.values() if field.distinct > 1])
+    lineage = Lineage()
+    derived = [*learn_formulas([field for field in varied if field.labels is None], lineage)]
+    derived += learn_mappings(varied, lineage)
+    free = sorted((f for f in varied if f.name not in lineage.inputs), key=lambda f: f.position)
+    return {
+        "identifiers": identifiers,
+        "unknown": unknown,
+        "model_codes": model_codes(missing),
+        "groups": groups,
+        "derived": derived,
+        "combinations": learn_combinations(free),
+        "closeness": learn_closeness([field for field in free if field.labels is None]),
+    }
+
+
+def structure_of(schema: Schema, missing: object = None) -> Json:
+    """The same from the stored reference rows, where the whole table is not at hand."""
+    return learn_structure(schema.decode(schema.rows), schema.columns, missing)
+
+
+def model_codes(missing: object) -> list[float]:
+    """A model that skips zeros, as for a sparse matrix, still means them as amounts."""
+    number = isinstance(missing, int | float) and np.isfinite(missing) and missing != 0
+    return [float(str(missing))] if number else []
+
+
+def _without(column: Column, codes: list[float]) -> Column:
+    if not codes:
+        return column
+    return replace(column, values=np.where(np.isin(column.values, codes), np.nan, column.values))

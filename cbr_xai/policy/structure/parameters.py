@@ -1,0 +1,50 @@
+"""The constants behind the learning of a table's structure."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class StructureParameters:
+    """A change here changes answers, so it goes with a new ``records.METHOD``."""
+
+    chance: float = 1e-3  # of inventing any rule of one kind in a table of independent columns
+    cells: int = 3_000_000  # the most that are read; a larger table is sampled
+    rows: tuple[int, int] = (2_000, 50_000)  # the least and most rows of that sample
+    probe_rows: int = 1_000  # on which candidates are screened
+    common: int = 10  # a category is named in a stored rule only if so many rows have it
+    few_values: int = 12  # a number with no more than these is treated as a category too
+
+    code_gap: float = 1.0  # in ranges of the other values, for a code such as 999
+    spike_gap: float = 3.0  # and for any other value that many rows share
+    spike_share: float = 0.005
+
+    unique_share: float = 0.5  # distinct values per row, from which a text is an identifier
+    sentence_words: float = 5.0  # words per value, from which a varied text is free text
+    varied: int = 20  # distinct values that make a column varied
+
+    group_chance: float = 0.05  # for columns whose names already say that they belong together
+    group_rows: int = 200  # from so many rows, such columns need only never overlap
+    blank_share: float = 0.15  # fewer rows without a level may be missing values
+
+    exceptions: float = 0.01  # the share of rows that may break a formula
+    declared_exceptions: float = 0.1  # and a declared rule
+    precision: float = 1e-6  # the relative error that 32-bit numbers may bring to a formula
+    terms: int = 16  # in a sum
+    pair_columns: int = 320  # the most among which products and ratios are sought
+    triple_columns: int = 40  # the most among which formulas such as (a + b) / c are sought
+    bands: int = 64
+    band_rows: int = 5  # the least in a band, where a value has several
+
+    overlap: float = 0.002  # an excluded combination has at most this share of its expected rows
+    states: int = 64  # of one field
+    all_states: int = 4_000
+
+    close_pair: float = 0.85  # the correlation of two numbers that go closely together
+    close_triple: float = 0.97  # and that of a number with the best fit from two others
+    close_ranks: float = 0.8  # the rank correlation that either needs too
+    partners: int = 8  # the most for one number
+    trimmed: float = 0.005  # the share of rows at each end that does not widen a band
+    passes: int = 6  # rounds of moving other fields along, before a change is undone
+
+
+STRUCTURE = StructureParameters()
