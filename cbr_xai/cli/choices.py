@@ -21,6 +21,14 @@ IncreaseOnly = Annotated[
     list[str] | None,
     Option("--increase-only", metavar="COL", help="Advice never lowers this column. Repeatable."),
 ]
+Mutable = Annotated[
+    list[str] | None,
+    Option("--mutable", metavar="COL", help="Advice may change this protected column. Repeatable."),
+]
+Adverse = Annotated[
+    str | None,
+    Option("--adverse", metavar="LABEL", help="The unwelcome outcome; high or low for a number."),
+]
 Threshold = Annotated[
     list[str] | None,
     Option("--threshold", metavar="LABEL=P", help="Predict LABEL from probability P up."),
@@ -87,12 +95,20 @@ def read_policy(
     file: str | None,
     immutable: list[str] | None,
     increase_only: list[str] | None,
+    mutable: list[str] | None,
+    adverse: str | None,
     current: dict[str, Any] | None = None,
 ) -> "Policy | None":
     """The file's rules, or else the current ones, plus those given as options."""
     from cbr_xai.policy.policy import Policy
 
-    if file is None and not immutable and not increase_only:
+    added = Policy(
+        immutable=immutable or [],
+        increase_only=increase_only or [],
+        mutable=mutable or [],
+        adverse=adverse,
+    )
+    if file is None and not added.to_dict():
         return None
     base = Policy.from_dict(current or {}) if file is None else Policy.from_toml(file)
-    return base.merged(Policy(immutable=immutable or [], increase_only=increase_only or []))
+    return base.merged(added)

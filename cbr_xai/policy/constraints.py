@@ -84,7 +84,7 @@ class Binder:
 
     def __init__(self, policy: Policy, schema: Schema, strict: bool) -> None:
         self.schema, self.strict = schema, strict
-        for key in ("bounds", "step", "max_change", "cost", "moves", "order"):
+        for key in ("bounds", "step", "max_change", "moves", "order"):
             positions = [self.position(key, name) for name in getattr(policy, key)]
             if len(set(positions)) < len(positions):
                 raise InputError(f"policy: {key} names one feature twice. Keep one spelling.")

@@ -9,8 +9,8 @@ from cbr_xai.errors import InputError
 from cbr_xai.policy.structure.groups import split_names
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.records import Value
-from cbr_xai.tables.feature import MISSING_SPELLINGS
 from cbr_xai.tables.schema import Schema
+from cbr_xai.tables.values import MISSING_SPELLINGS
 
 _BLANK = (MISSING_SPELLINGS - {"none"}) | {"missing"}  # a level that stands for a missing value
 _SPELT_OUT = 4  # with no more levels than these, the dropped one is described by listing them

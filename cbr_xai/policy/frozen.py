@@ -1,9 +1,10 @@
 """The fields that advice leaves alone unless the policy says otherwise."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask
-from cbr_xai.errors import InputError
 from cbr_xai.policy.constraints import position
 from cbr_xai.policy.fields import Fields
 from cbr_xai.policy.policy import Policy
@@ -11,22 +12,17 @@ from cbr_xai.policy.protected import is_protected
 from cbr_xai.policy.structure.bind import Structure
 from cbr_xai.policy.structure.derived import ByCurve, ByFormula
 from cbr_xai.records import Json
+from cbr_xai.tables.spellings import folded
 
 _LEVELS_READ = 12  # the commonest categories of a column, among which male and female are sought
 
 
 def columns_named(fields: Fields, where: str, name: str) -> Indices:
     """The column with a name, or all the columns of the one-hot group with it."""
-    for group in fields.groups.values():
-        if group.name == name:
-            return group.columns
-    try:
-        return np.array([position(fields.schema, where, name)])
-    except InputError:
-        loose = [g for g in fields.groups.values() if g.name.lower() == name.strip().lower()]
-        if not loose:
-            raise
-        return loose[0].columns
+    groups = (group for group in fields.groups.values() if folded(group.name) == folded(name))
+    if name not in fields.schema.names and (group := next(groups, None)):
+        return group.columns
+    return np.array([position(fields.schema, where, name)])
 
 
 class Frozen:
@@ -38,8 +34,7 @@ class Frozen:
     def __init__(self, policy: Policy, structure: Structure, learnt: Json | None) -> None:
         self._fields = fields = structure.fields
 
-        def named(where: str, names: object) -> set[int]:
-            assert isinstance(names, list)
+        def named(where: str, names: Iterable[str]) -> set[int]:
             return {int(fields.of[columns_named(fields, where, name)[0]]) for name in names}
 
         def in_force(numbers: set[int], kind: str) -> set[int]:
@@ -62,19 +57,13 @@ class Frozen:
         self.protected: Mask = np.isin(fields.of, list(protected))
 
         mutable = named("mutable", policy.mutable)
-        ruled = {
-            n
-            for rule in policy.rules()
-            if rule.kind != "protected"
-            for n in named(rule.kind, [rule.feature])
-            if rule.kind != "immutable"
-            or len(fields.columns[n]) == 1
-            or rule.feature in fields.names
-        }
-        immutable = named("immutable", policy.immutable) & ruled
+        moving = [rule for rule in policy.rules() if rule.kind not in ("protected", "immutable")]
+        ruled = named("the policy", (rule.feature for rule in moving))
+        fixed = {n for name in policy.immutable for n in columns_named(fields, "immutable", name)}
+        immutable = {n for n, columns in enumerate(fields.columns) if fixed.issuperset(columns)}
         frozen = (declared | (protected - inherited - ruled)) - mutable - immutable
         identifiers = named("identifiers", (learnt or {}).get("identifiers", []))
-        identifiers = in_force(identifiers - mutable - ruled - frozen, "identifier")
+        identifiers = in_force(identifiers - mutable - immutable - ruled - frozen, "identifier")
         self.rules = [(n, "protected") for n in sorted(frozen)]
         self.rules += [(n, "identifier") for n in sorted(identifiers)]
 

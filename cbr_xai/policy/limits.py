@@ -37,7 +37,7 @@ class Rules:
         self.span: Vector = self.schema.span
         self.fields: Indices = structure.fields.of  # each column's place in ``field_names``
         self.field_names: list[str] = structure.fields.names
-        binder = Binder(replace(policy, cost={}), schema, strict)
+        binder = Binder(policy, schema, strict)
         self.scales = binder.scales
         self.constraints: list[Constraint] = []
         for rule in policy.rules():
@@ -54,8 +54,11 @@ class Rules:
             self.listed.append({"name": name, "kind": kind, "detail": self.field_names[field]})
         self.names = list(dict.fromkeys(rule.name for rule in self.constraints))
         self.cost: Vector = np.ones(len(schema))
-        for name, weight in policy.cost.items():
-            self.cost[self.columns(name, "cost")] = weight
+        weighted = {tuple(self.columns(name, "cost")): w for name, w in policy.cost.items()}
+        if len(weighted) < len(policy.cost):
+            raise InputError("policy: cost names one feature twice. Keep one spelling.")
+        for columns, weight in weighted.items():
+            self.cost[list(columns)] = weight
         self._whole = self._frame(self.constraints)
         if strict and policy.learnt:
             _check_switches(policy, Rules(replace(policy, learnt={}), schema, False, learnt).listed)
@@ -222,5 +225,5 @@ class Limits(Cells):
             rule.apply(right, self.x)
             given, right = rows[:, rule.columns], right[:, rule.columns]
             near = np.abs(given - right) <= STRUCTURE.precision * np.abs(right)
-            note([rule.name], (differs(given, right) & ~near).any(axis=1)[:, None])
+            note([rule.name], np.c_[(differs(given, right) & ~near).any(axis=1)])
         return found

@@ -29,6 +29,9 @@ def overview(problem: Problem) -> Json:
         "reference": [population["name"] for population in spec.populations],
         "policy": problem.policy.to_dict(),
         "rules": [rule.name for rule in problem.policy.rules()],
+        "adverse": problem.policy.adverse,
+        "learnt": problem.rules.listed,
+        "changeable": problem.rules.changeable,
     }
 
 

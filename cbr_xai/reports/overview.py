@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
+from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -11,7 +12,14 @@ from cbr_xai.reports.text import Plain, count, exact, listing, number, percent
 from cbr_xai.store.entries import Verification
 
 _RULES_SHOWN = 10
-_NO_RULES = "none, so advice may change any feature; see --immutable and --policy"
+_NAMES_SHOWN = 40
+_NO_RULES = "none declared; see --immutable and --policy"
+_NO_ADVERSE = "not declared, so notices give reasons only; see --adverse"
+_CHECK = (
+    "Check this list. Past history and coded names cannot be recognised: "
+    "freeze them with --immutable."
+)
+_ALL_RULES = "`cbr-xai policy` lists them all"
 
 
 def show_overview(overview: Json, console: Console) -> None:
@@ -50,7 +58,40 @@ def _lines(overview: Json) -> Iterator[tuple[str, str]]:
         measure = f"R2 {fit:.2f}" if overview["range"] else f"accuracy {percent(fit)}"
         yield "Fit", f"{measure} on these rows; if that surprises you, check the columns"
     yield "Compared with", f"{listing(overview['reference'])} ({overview['rows']:,} rows stored)"
-    rules = overview["rules"] or [_NO_RULES]
-    if len(rules) > _RULES_SHOWN:
-        rules = [*rules[:_RULES_SHOWN], f"and {len(rules) - _RULES_SHOWN} more"]
-    yield from zip_longest(["Rules"], rules, fillvalue="")
+    yield "Adverse", _NO_ADVERSE if overview["adverse"] is None else exact(overview["adverse"])
+    yield from _block("Rules", overview["rules"] or [_NO_RULES])
+    yield from _learnt(overview["learnt"])
+    yield "May change", listing(overview["changeable"], _NAMES_SHOWN) or "nothing"
+    if overview["changeable"]:
+        yield "", _CHECK
+
+
+def _learnt(rules: list[Json]) -> Iterator[tuple[str, str]]:
+    def details(*kinds: str) -> list[Any]:
+        return [rule["detail"] for rule in rules if rule["kind"] in kinds]
+
+    def entries(*kinds: str) -> list[tuple[str, Any]]:
+        return [entry for detail in details(*kinds) for entry in detail.items()]
+
+    if protected := details("protected"):
+        yield "Protected", f"{listing(protected, _NAMES_SHOWN)} (frozen; --mutable lifts that)"
+    if identifiers := details("identifier"):
+        yield "Text or ids", f"{listing(identifiers, _NAMES_SHOWN)} (frozen)"
+    if groups := [f"{name} ({len(columns)})" for name, columns in entries("groups")]:
+        yield "One-hot", listing(groups, _NAMES_SHOWN)
+    formulas = [f"{name} = {formula}" for name, formula in entries("derived")]
+    yield from _block("Derived", formulas + [f"{name}: {how}" for name, how in entries("mapped")])
+    codes = [
+        f"{' or '.join(f'{c:.12g}' for c in codes)} in {name}" for name, codes in entries("unknown")
+    ]
+    if codes:
+        yield "Unknown", listing(codes, _RULES_SHOWN)
+    tied = [rule["name"] for rule in rules if rule["kind"] in ("combinations", "closeness")]
+    yield from _block("Kept as seen", tied)
+
+
+def _block(heading: str, lines: list[str]) -> Iterator[tuple[str, str]]:
+    if len(lines) > _RULES_SHOWN:
+        lines = [*lines[:_RULES_SHOWN], f"and {len(lines) - _RULES_SHOWN} more; {_ALL_RULES}"]
+    if lines:
+        yield from zip_longest([heading], lines, fillvalue="")

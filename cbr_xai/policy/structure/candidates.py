@@ -14,7 +14,7 @@ from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column, standardised
 
 _SINGLE = ("{a}", "log({a})", "log1p({a})", "log10({a})", "log10({a} + 1)", "sqrt({a})")
-_SINGLE_TOO = ("{a} ** 2", "{a} ** 3", "1 / {a}", "exp({a})", "abs({a})")
+_POWERS = ("{a} ** 2", "{a} ** 3", "1 / {a}", "exp({a})", "abs({a})")
 _PAIRS = ("{a} * {b}", "{a} / {b}", "{a} / ({b} + 1)", "{a} / {b} ** 2")
 _INNER = ("{a} + {b}", "{a} - {b}", "{a} * {b}", "{a} / {b}")
 # A formula around an inner pair, and the same solved for that pair.
@@ -23,6 +23,8 @@ _KEPT = 3  # candidates of each form for one column
 _LIKELY = 0.7  # a true formula may correlate so little if its gaps were filled in
 _PAIR_CELLS = 20_000  # rows times columns, for the search among pairs
 _LEAST_GAIN = 0.02  # of what is left of a column's variance, for a term to join a sum
+
+_Found = dict[int, list[tuple[tuple[int, ...], str]]]  # a column's candidates: inputs and term
 
 
 class Candidates:
@@ -33,7 +35,9 @@ class Candidates:
         self._series: Matrix = np.array([c.values[: STRUCTURE.probe_rows] for c in columns])
         unit = standardised(self._series)
         self._gram = unit @ unit.T
-        self._singles, self._pairs, self._triples = (defaultdict(list) for _ in range(3))
+        self._singles: _Found = defaultdict(list)
+        self._pairs: _Found = defaultdict(list)
+        self._triples: _Found = defaultdict(list)
         self._find_singles(unit)
         related = np.abs(self._gram - np.diag(np.diag(self._gram))).max(axis=1)
         self._find_pairs(np.sort(np.argsort(-related, kind="stable")[: STRUCTURE.pair_columns]))
@@ -51,7 +55,7 @@ class Candidates:
                     yield [term]
 
     def _find_singles(self, unit: Matrix) -> None:
-        for form in (*_SINGLE, *_SINGLE_TOO):
+        for form in (*_SINGLE, *_POWERS):
             fit = np.abs(standardised(_function(form)(a=self._series)) @ unit.T)
             np.fill_diagonal(fit, 0)
             for a, target in _best(fit, 0.97):

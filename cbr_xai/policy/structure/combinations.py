@@ -75,7 +75,7 @@ def _excluded(held: Indices, owner: Indices) -> Mask:
     np.put_along_axis(marks, held, 1, axis=1)
     together, counts = marks.T @ marks, marks.sum(axis=0)
     shares = (counts / len(held)).clip(1e-9, 1 - 1e-7)
-    needed = enough_evidence(2 * np.count_nonzero(counts) ** 2)
+    needed = enough_evidence(2 * int(np.sum(counts > 0)) ** 2)
     rows = np.where(counts >= STRUCTURE.common, counts, 0)[:, None]
     never = (together <= STRUCTURE.overlap * rows * shares) & (-rows * np.log1p(-shares) > needed)
     always = rows - together <= STRUCTURE.overlap * rows * (1 - shares)
@@ -157,7 +157,7 @@ class Combinations:
     def _move(
         self, rows: Matrix, states: Indices, own: Indices, place: int, among: Indices, cells: Cells
     ) -> bool:
-        """Take the state that forces the fewest further moves; of those the nearest or commonest."""
+        """Take the state that forces the fewest further moves, then the nearest or commonest."""
         field, entries = self._numbers[place], self._entries[place]
         options = np.flatnonzero(cells.allows(field, entries))
         if not len(options):

@@ -50,7 +50,7 @@ def tolerance(values: Vector, decimals: int | None) -> Vector:
     """How far a formula's result may be from the values that were stored for it."""
     rounding = 0.0 if decimals is None else 0.5 * 10.0**-decimals
     size = np.abs(values)
-    typical = np.nanmedian(size[: STRUCTURE.probe_rows]) if np.isfinite(size[:1000]).any() else 0.0
+    typical = np.median(size[: STRUCTURE.probe_rows]) if len(size) else 0.0
     return np.asarray(rounding + STRUCTURE.precision * (size + typical))
 
 
@@ -63,7 +63,7 @@ def _holds(formula: Formula, target: Column, values: Columns, needed: float) -> 
         return False
     allowed = tolerance(stored, target.decimals)
     misses = np.count_nonzero(np.abs(results - stored) > allowed)
-    chance = max(np.mean(np.abs(np.roll(results, 1) - stored) <= allowed), 1 / len(stored))
+    chance = max(int(np.sum(np.abs(np.roll(results, 1) - stored) <= allowed)), 1) / len(stored)
     free_rows = len(stored) - misses - len(formula.inputs) - 1
     few = misses <= STRUCTURE.exceptions * (1 - chance) * len(stored)
     return bool(few and -math.log(chance) * free_rows > needed)
@@ -90,9 +90,10 @@ def _fitted(terms: list[str], target: Column, values: Columns) -> Iterator[str]:
     allowed = tolerance(stored, target.decimals)
     if terms == [quoted(formulas[0].inputs[0])]:
         low, high = target.tally[0][[0, -1]]
-        if (low > parts.min() or high < parts.max()) and min(target.tally[1][[0, -1]]) > 1:
-            if np.all(np.abs(parts[:, 0].clip(low, high) - stored) <= allowed):
-                yield f"min(max({terms[0]}, {low:.12g}), {high:.12g})"
+        capped = (low > parts.min() or high < parts.max()) and max(target.tally[1][[0, -1]]) > 1
+        if capped and np.all(np.abs(parts[:, 0].clip(low, high) - stored) <= allowed):
+            text = f"max({terms[0]}, {low:.12g})" if low > parts.min() else terms[0]
+            yield f"min({text}, {high:.12g})" if high < parts.max() else text
     weights, errors = _regression(np.column_stack([parts, np.ones(len(parts))]), stored)
     if np.mean(np.abs(errors) <= 2 * allowed) < 0.95:
         return

@@ -1,7 +1,6 @@
 """One-hot groups: columns of 0 and 1 that spell out one field."""
 
 import math
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,8 +22,9 @@ def learn_groups(columns: Sequence[Column]) -> list[Json]:
     found = [*_by_name(flags), *_by_place(flags)]
     found.sort(key=lambda members: members[0].position)
     blank = [1 - float(np.mean(sum(_is_on(c) for c in members))) for members in found]
-    # Where most groups list every level, the few rows of another that have none are missing values.
-    listed_in_full = np.count_nonzero(np.equal(blank, 0)) > len(found) / 2
+    # Where most groups list every level and the rest nearly do, a row with none has a gap.
+    mostly_full = np.count_nonzero(np.equal(blank, 0)) > len(found) / 2
+    listed_in_full = mostly_full and max(blank) < STRUCTURE.blank_share
     groups, taken = [], {column.name for column in columns}
     for members, share in zip(found, blank, strict=True):
         names = [column.name for column in members]
@@ -32,19 +32,25 @@ def learn_groups(columns: Sequence[Column]) -> list[Json]:
         if not name or set(words(name)) <= _FLAG_WORDS or name in taken:
             name = " / ".join(names) if len(names) <= 3 else f"{names[0]} to {names[-1]}"
         taken.add(name)
-        dropped = share > (STRUCTURE.blank_share if listed_in_full else 0)
+        dropped = share > 0 and not listed_in_full
         groups.append({"name": name, "columns": names, "dropped": bool(dropped)})
     return groups
 
 
 def split_names(names: Sequence[str]) -> tuple[str, list[str]]:
-    """What the columns' names share, and the level that each adds to it."""
-    shared = os.path.commonprefix(list(names))
+    """What the columns' names share, and the level that each adds to it.
+
+    Levels that all repeat a word of the field's name keep it: plan_plan_a is of the field "plan".
+    """
+    first, last = min(names), max(names)
+    shared = first[: next(n for n in range(len(first), -1, -1) if last.startswith(first[:n]))]
     cuts = [cut for cut in _SEPARATORS.finditer(shared) if cut.start()]
     cuts = [cut for cut in cuts if {"_", "=", "["} & set(cut[0])] or cuts
     if not cuts:
         return "", list(names)
-    return shared[: cuts[-1].start()], [name[cuts[-1].end() :] or name for name in names]
+    whole = set(words(shared[: cuts[-1].start()]))
+    cut = next(c for c in cuts if set(words(shared[: c.start()])) == whole)
+    return shared[: cut.start()], [name[cut.end() :] or name for name in names]
 
 
 def as_field(group: Json, members: Sequence[Column]) -> Column:

@@ -5,8 +5,10 @@ import numpy as np
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column, words
 
-_ID_WORDS = {"id", "identifier", "uuid", "ssn", "iban", "mrn", "passport", "serial"}
-_NUMBERED = {"number", "no", "nr", "num", "ref", "code"}  # as the last word: account_number
+# The last word of a name, as in customer_id.
+_IDS = {"id", "identifier", "uuid", "ssn", "iban", "mrn", "passport", "phone"}
+_TEXTS = {"name", "surname", "email", "address", "note", "notes", "comment", "comments", "text"}
+_NUMBERED = {"number", "no", "nr", "ref"}  # these may be counts, unless nearly all values differ
 _COUNTER_RANGE = 1.5  # whole numbers that all differ and fill their range so well are a counter
 
 
@@ -17,16 +19,11 @@ def is_identifier(column: Column) -> bool:
         return False
     # The commonest value is left out, since it may be a filler such as "no remarks".
     unique = len(values) > STRUCTURE.unique_share * (counts.sum() - counts.max())
+    varied, last = len(values) > STRUCTURE.varied, ["", *words(column.name)][-1]
     if column.labels is not None:
         length = np.mean([len(str(label).split()) for label in column.labels])
-        return bool(
-            unique or (len(values) > STRUCTURE.varied and length >= STRUCTURE.sentence_words)
-        )
-    if column.decimals != 0:
-        return False
-    name = words(column.name) or [""]
-    named = (
-        name[-1] in _ID_WORDS | _NUMBERED or name[0] in _ID_WORDS or name in (["phone"], ["tel"])
-    )
+        personal = last in _IDS | _TEXTS or length >= STRUCTURE.sentence_words
+        return bool(unique or (varied and personal))
     counter = counts.max() == 1 and np.ptp(values) < _COUNTER_RANGE * len(values)
-    return bool((named and unique) or (counter and len(values) > STRUCTURE.varied))
+    named = last in _IDS or (unique and last in _NUMBERED)
+    return bool(column.decimals == 0 and (varied or unique) and (named or (counter and varied)))

@@ -58,6 +58,13 @@ def structure_of(schema: Schema, missing: object = None) -> Json:
     return learn_structure(schema.decode(schema.rows), schema.columns, missing)
 
 
+def carried_over(stored: Json | None, old: Schema, new: Schema, missing: object) -> Json:
+    """The structure for a new model or policy. It is learnt again only if it must be."""
+    if stored and old.names == new.names and stored["model_codes"] == model_codes(missing):
+        return stored
+    return structure_of(new, missing)
+
+
 def model_codes(missing: object) -> list[float]:
     """A model that skips zeros, as for a sparse matrix, still means them as amounts."""
     number = isinstance(missing, int | float) and np.isfinite(missing) and missing != 0

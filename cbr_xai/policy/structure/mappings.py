@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cbr_xai.arrays import Mask, Vector
+from cbr_xai.arrays import Indices, Mask, Vector
 from cbr_xai.policy.structure.lineage import Lineage
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column, enough_evidence
@@ -25,7 +25,7 @@ def learn_mappings(fields: Sequence[Column], lineage: Lineage) -> Iterator[Json]
     possible, needed = _screen(fields), enough_evidence(3 * len(fields) ** 2)
     for from_categories in (True, False):
         for target, sources in reversed(list(zip(fields, possible.T, strict=True))):
-            for source in (fields[n] for n in np.flatnonzero(sources)):
+            for source in (fields[n] for n in np.flatnonzero(sources).tolist()):
                 if (source.labels is not None) != from_categories:
                     continue
                 if lineage.allows(target.name, [source.name]) and (
@@ -86,7 +86,7 @@ def _is_service(source: Column, target: Column) -> bool:
     return coarser and target.position < source.position and source.tally[1].min() >= _WELL_SEEN
 
 
-def _is_plan(target: Column, inputs: Vector, starts: Vector) -> bool:
+def _is_plan(target: Column, inputs: Vector, starts: Indices) -> bool:
     """A count that is 0 just for those without a plan decides the plan, which is still a choice."""
     in_words = target.labels is not None and isinstance(target.labels[0], str)
     well_seen = _WELL_SEEN <= starts[-1] <= len(inputs) - _WELL_SEEN
@@ -94,7 +94,7 @@ def _is_plan(target: Column, inputs: Vector, starts: Vector) -> bool:
 
 
 def _bands(
-    source: Column, target: Column, inputs: Vector, results: Vector, starts: Vector
+    source: Column, target: Column, inputs: Vector, results: Vector, starts: Indices
 ) -> Iterator[list[object]]:
     """Each band as [low, high, value]. Between two bands the value is not known."""
     span = inputs[-1] - inputs[0]

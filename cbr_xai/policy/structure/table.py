@@ -12,7 +12,7 @@ import pandas as pd
 from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.records import Json, Value
-from cbr_xai.tables.feature import plain
+from cbr_xai.tables.values import plain
 
 _MOST_DECIMALS = 9
 
