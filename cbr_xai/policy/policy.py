@@ -142,6 +142,8 @@ class Policy:
             del data[rule.kind][rule.feature]
         else:
             data[rule.kind].remove(rule.setting or rule.feature)
+        if rule.kind == "immutable" and rule.feature in self.protected:
+            data["mutable"] = [*self.mutable, rule.feature]
         return Policy(**data)
 
 
