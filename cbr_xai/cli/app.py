@@ -12,6 +12,7 @@ from cbr_xai.cli.explain import explain
 from cbr_xai.cli.feedback import feedback
 from cbr_xai.cli.importance import importance
 from cbr_xai.cli.init import init
+from cbr_xai.cli.policy import policy
 from cbr_xai.cli.populate import populate
 from cbr_xai.cli.prune import prune
 from cbr_xai.cli.similar import similar
@@ -47,7 +48,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _command in (demo, init, populate, explain, similar, importance, feedback, update, prune, copy):
+for _command in (
+    demo,
+    init,
+    populate,
+    explain,
+    similar,
+    importance,
+    feedback,
+    policy,
+    update,
+    prune,
+    copy,
+):
     _reads = _command in (init, populate, explain, similar, update)
     app.command()(with_table_options(_command) if _reads else _command)
 app.add_typer(audit.app, name="audit")

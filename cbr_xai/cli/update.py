@@ -18,6 +18,8 @@ def update(
     policy: choices.PolicyFile = None,
     immutable: choices.Immutable = None,
     increase_only: choices.IncreaseOnly = None,
+    mutable: choices.Mutable = None,
+    adverse: choices.Adverse = None,
     threshold: choices.Threshold = None,
     labels: choices.Labels = None,
     reference: choices.Reference = None,
@@ -32,8 +34,8 @@ def update(
 ) -> None:
     """Register a new model, table or policy; re-check the cases.
 
-    What you do not name stays as it is. --policy replaces the rules, while --immutable and
-    --increase-only add to them. Old explanations stay auditable.
+    What you do not name stays as it is. --policy replaces the rules, while options such as
+    --immutable add to them. Old explanations stay auditable.
     """
     from cbr_xai.reports.past_terminal import show_advice
     from cbr_xai.reports.text import count, listing
@@ -44,7 +46,9 @@ def update(
             model=model,
             data=data,
             regions=regions,
-            policy=choices.read_policy(policy, immutable, increase_only, before["policy"]),
+            policy=choices.read_policy(
+                policy, immutable, increase_only, mutable, adverse, before["policy"]
+            ),
             threshold=choices.read_threshold(threshold),
             labels=choices.read_labels(labels),
             reference=reference,

@@ -13,6 +13,7 @@ from cbr_xai.models.checks import check_deterministic
 from cbr_xai.models.inspect import hints
 from cbr_xai.models.labelling import named_wrapper
 from cbr_xai.models.loading import load_named
+from cbr_xai.policy.structure.learn import carried_over, learn_structure
 from cbr_xai.problem.define import Choices, describe, sample_references
 from cbr_xai.problem.problem import Problem
 from cbr_xai.reasons.calibration import calibrate
@@ -40,7 +41,8 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
         categorical=choices.categorical,
     )
     references, wrapper = sample_references(training, model, choices)
-    spec = describe(references, wrapper, choices)
+    structure = learn_structure(training.frame, training.columns, wrapper.predictor.missing)
+    spec = describe(references, wrapper, choices, structure=structure)
     return _calibrated(Problem(0, spec, references, model, plugins))
 
 
@@ -100,7 +102,8 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
         row | {"instance": {name: row["instance"][name] for name in schema.names}, "output": output}
         for row, output in zip(old.references, wrapper(schema.rows).tolist(), strict=True)
     ]
-    fresh = describe(references, wrapper, choices)
+    structure = carried_over(old.spec.structure, old.schema, schema, wrapper.predictor.missing)
+    fresh = describe(references, wrapper, choices, structure=structure)
     if same_model and not {"reference", "threshold"} & changes.keys():
         fresh = replace(fresh, populations=spec.populations)
     return _calibrated(Problem(0, fresh, references, model, old.plugins))

@@ -13,6 +13,7 @@ from cbr_xai.models.checks import check_deterministic
 from cbr_xai.models.identity import fingerprint
 from cbr_xai.models.labelling import named_wrapper
 from cbr_xai.models.wrapper import ModelWrapper
+from cbr_xai.policy.adverse import adverse_outcome
 from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
 from cbr_xai.problem.decision import Decision
@@ -113,15 +114,20 @@ def _decision(wrapper: ModelWrapper, outputs: Matrix, choices: Choices) -> Decis
 
 
 def describe(
-    references: Sequence[ReferenceRow], wrapper: ModelWrapper, choices: Choices, embed: bool = True
+    references: Sequence[ReferenceRow],
+    wrapper: ModelWrapper,
+    choices: Choices,
+    embed: bool = True,
+    structure: Json | None = None,
 ) -> Spec:
     """The problem's spec. ``wrapper.schema`` must have been learnt from these references."""
     schema, predictor = wrapper.schema, wrapper.predictor
-    Rules(choices.policy, schema)
+    Rules(choices.policy, schema, learnt=structure)
     outputs = np.array([row["output"] for row in references])
     sampled = np.array([row["sampled"] for row in references])
     ids = np.array([row["id"] for row in references])
     decision = _decision(wrapper, outputs[sampled], choices)
+    adverse_outcome(choices.policy.adverse, decision.index if decision.labels else None)
     rng = np.random.default_rng(choices.seed)
     name, members = reference_members(choices.reference, decision, outputs, np.flatnonzero(sampled))
     labels = predictor.labels or []
@@ -145,6 +151,7 @@ def describe(
         populations=[describe_population(name, schema, outputs, members, ids)],
         embedding=describe_embedding(schema, _importance(wrapper, outputs, rng)) if embed else None,
         far=_far(schema, rng),
+        structure=structure,
         calling=predictor.calling.to_json(),
         fingerprint=choices.fingerprint or fingerprint(choices.source, outputs),
     )

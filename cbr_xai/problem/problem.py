@@ -15,14 +15,16 @@ from cbr_xai.models.fast.attach import attach_fast_path
 from cbr_xai.models.state import fitted_state
 from cbr_xai.models.tasks import ask_each, run
 from cbr_xai.models.wrapper import FastPathError, ModelWrapper
+from cbr_xai.policy.adverse import adverse_outcome
 from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.structure.learn import structure_of
 from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.decision import Decision
 from cbr_xai.problem.embedding import Embedding
 from cbr_xai.problem.population import Population
 from cbr_xai.problem.settings import Settings
-from cbr_xai.records import Instance, Prediction, Record, ReferenceRow
+from cbr_xai.records import Instance, Json, Prediction, Record, ReferenceRow
 from cbr_xai.records.reasons import Calibration
 from cbr_xai.records.spec import Spec, StoredPopulation
 from cbr_xai.tables.rows import Row, read_rows
@@ -128,7 +130,12 @@ class Problem:
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(self.policy, self.schema, strict=False)
+        return Rules(self.policy, self.schema, strict=False, learnt=self.structure)
+
+    @cached_property
+    def structure(self) -> Json | None:
+        """What was learnt of the table. A spec of 0.1.0 lacks it, and images have none."""
+        return self.spec.structure or (None if self.images else structure_of(self.schema))
 
     @cached_property
     def embed(self) -> Callable[[Matrix], Matrix]:
@@ -150,7 +157,11 @@ class Problem:
 
     def adverse(self, output: Vector) -> bool | None:
         """Whether a row's outcome is the unwelcome one; None while that is undeclared."""
-        return None
+        decision = self.decision
+        unwelcome = adverse_outcome(
+            self.policy.adverse, decision.index if decision.labels else None
+        )
+        return None if unwelcome is None else bool(decision.outcomes(output[None])[0] == unwelcome)
 
     def population(self, x: Vector) -> Population:
         """The reference population for a row: the first that it belongs to and has rows left."""

@@ -48,6 +48,7 @@ class Spec:
     calling: Json | None = None  # how the model must be called, as far as the user has said
     fingerprint: str | None = None  # tells the model from others, by its file and its outputs
     calibration: Calibration | None = None  # how the explainers fared on this model
+    structure: Json | None = None  # the rules that were learnt from the table
 
     @property
     def task(self) -> TaskType:
