@@ -12,7 +12,6 @@ from cbr_xai.models.fast.kinds import LIBRARIES, kind
 from cbr_xai.models.fast.links import agree
 from cbr_xai.models.fast.plan import Plan, steps_of
 from cbr_xai.models.fast.routes import Route, routes
-from cbr_xai.models.fast.trees import Trees
 from cbr_xai.models.wrapper import ModelWrapper, once_each
 
 _CELLS_AT_ONCE = 100_000  # so that a kernel's inputs stay in the processor's cache
@@ -50,6 +49,8 @@ class FastPath:
             if (part := self.route(rows[start : start + self._step])) is None:
                 return None
             parts.append(part)
+        if len(parts) == 1:
+            return parts[0].astype(float, copy=False)
         return np.concatenate(parts, dtype=float) if parts else None
 
     def shapley(self, x: Vector, background: Matrix, fields: Indices) -> Matrix | None:
@@ -96,8 +97,8 @@ def _agrees(wrapper: ModelWrapper, route: Route, probes: Probes) -> bool:
     pairs = zip(probes.batches, probes.answers, strict=True)
     if not all(agree(route(rows), real) for rows, real in pairs):
         return False
-    head = getattr(route, "head", None)
-    splits = head.splits(_SPLITS_PROBED) if isinstance(head, Trees) else []
+    head: Any = getattr(route, "head", None)
+    splits = head.splits(_SPLITS_PROBED) if hasattr(head, "splits") else []
     if not splits:
         return True
     rows = probes.at_splits(splits)

@@ -118,10 +118,9 @@ def xgboost_numbers(booster: Any) -> Callable[[Any], Matrix]:
     return partial(with_codes, levels if any(levels) else [])
 
 
-def read_xgboost(model: Any, missing: float) -> Iterator[Reading]:
-    """The trees up to the best round, and then all of them. ``missing`` stands for no value."""
-    if (booster := xgboost_booster(model)) is None:
-        return
+def read_xgboost(model: Any, missing: list[float]) -> Iterator[Reading]:
+    """The trees up to the best round, and then all of them. ``missing`` stand for no value."""
+    booster = xgboost_booster(model)
     learner = json.loads(booster.save_raw("json"))["learner"]
     if learner["gradient_booster"]["name"] != "gbtree":
         return
@@ -140,7 +139,7 @@ def read_xgboost(model: Any, missing: float) -> Iterator[Reading]:
     numbers = xgboost_numbers(booster)
     for count in counts:
         fields = _xgboost_nodes(saved["trees"][:count])
-        reading = [(narrow, 0.0), (blank, np.float32(missing))]
+        reading = [(narrow, 0.0), *((blank, np.float32(code)) for code in missing)]
         group = np.array(saved["tree_info"][:count])
         yield Reading(Ensemble(**fields, group=group, start=base, reading=reading), Link(), numbers)
 

@@ -1,20 +1,23 @@
 """An estimator and all its preprocessing as kernels on coded rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix
+from cbr_xai.models.boosters import catboost_rows
 from cbr_xai.models.fast.bitmasks import Bitmasks
-from cbr_xai.models.fast.boosters import read_lightgbm, read_xgboost
+from cbr_xai.models.fast.boosters import read_lightgbm, read_xgboost, xgboost_booster
+from cbr_xai.models.fast.catboost_dump import read_catboost
 from cbr_xai.models.fast.encoder import Encoder
-from cbr_xai.models.fast.kinds import Unsupported
+from cbr_xai.models.fast.kinds import Unsupported, kind
 from cbr_xai.models.fast.layers import Layers, has_layers
 from cbr_xai.models.fast.links import Link
 from cbr_xai.models.fast.plan import Plan
 from cbr_xai.models.fast.readers import Reading, read_sklearn
+from cbr_xai.models.fast.symmetric import Combinations, compile_symmetric
 from cbr_xai.models.fast.trees import Ensemble, Trees
 
 
@@ -24,7 +27,9 @@ class Compiled:
     The link is the one that gives the ``real`` outputs for the ``probes``.
     """
 
-    def __init__(self, head: Trees | Layers, link: Link, probes: Matrix, real: Matrix) -> None:
+    def __init__(
+        self, head: Trees | Layers | Combinations, link: Link, probes: Matrix, real: Matrix
+    ) -> None:
         self.head, self._margins = head, head.margins
         if isinstance(head, Trees):
             with suppress(Unsupported):  # large trees are descended instead
@@ -44,7 +49,7 @@ class Compiled:
         ``players`` numbers the features from 0. Another ``link`` can stand in for the model's.
         """
         head = self.head
-        if not head.attributable:
+        if isinstance(head, Combinations) or (isinstance(head, Layers) and not head.linear):
             return None
         values = head.inputs(rows)
         if (slopes := (link or self.link).slopes(self._margins(values))) is None:
@@ -68,17 +73,28 @@ def readings(plan: Plan) -> Iterator[Reading]:
     model = plan.estimator
     yield from read_sklearn(model)
     yield from read_lightgbm(model)
-    codes = (getattr(owner, "missing", None) for owner in (model, plan.wrapper.predictor))
-    missing = next((code for code in codes if isinstance(code, int | float) and code == code), None)
-    if hasattr(plan.sample, "toarray"):
-        missing = 0.0  # XGBoost takes the cells that a sparse matrix leaves out for missing
-    yield from read_xgboost(model, np.nan if missing is None else missing)
+    if xgboost_booster(model) is not None:
+        # XGBoost also takes the cells that a sparse matrix leaves out for missing.
+        codes = [getattr(model, "missing", None), 0.0 if hasattr(plan.sample, "toarray") else None]
+        yield from read_xgboost(model, [code for code in codes if code is not None])
+
+
+def catboost_feed(plan: Plan) -> Callable[[Any], Any]:
+    """What is done to the last step's output before CatBoost gets it."""
+    if plan.estimator is not plan.wrapper.predictor.source:
+        return lambda data: data
+    return catboost_rows(plan.estimator, plan.sample)
 
 
 def compile_whole(plan: Plan, probes: Matrix, real: Matrix) -> Compiled:
     """The plan's steps and estimator, if they give the ``real`` outputs for the ``probes``."""
     if has_layers(plan.estimator):
         return Compiled(Layers(plan.estimator, plan.whole()), Link(), probes, real)
+    if kind(plan.estimator, "catboost"):
+        feed = catboost_feed(plan)
+        model = read_catboost(plan.estimator, feed(plan.stages[len(plan.transformers)].wide))
+        encoder = plan.whole(lambda data: model.numbers(feed(data)))
+        return Compiled(compile_symmetric(model, encoder), model.link, probes, real)
     for ensemble, link, numbers in readings(plan):
         with suppress(Unsupported):
             return Compiled(Trees(ensemble, plan.whole(numbers)), link, probes, real)

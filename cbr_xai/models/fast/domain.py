@@ -12,6 +12,7 @@ from cbr_xai.models.fast.inputs import Inputs
 from cbr_xai.models.fast.machine import Kernel
 from cbr_xai.models.fast.operations import Column, blank
 from cbr_xai.models.wrapper import ModelWrapper
+from cbr_xai.tables.feature import Feature
 from cbr_xai.tables.schema import Schema
 
 _REACH = 10.0  # how many ranges past its extremes a number is vouched for
@@ -89,6 +90,11 @@ def _in_order(bits: Any) -> Any:
     return bits ^ (bits >> 63 & np.iinfo(np.int64).max)
 
 
+def is_narrow(feature: Feature) -> bool:
+    """Whether the model is handed a feature in single precision."""
+    return feature.dtype.lower() in ("float32", "float[pyarrow]")
+
+
 def probe(wrapper: ModelWrapper) -> Probes | None:
     """The widest domain on which the real model answers, or None if it refuses its own rows.
 
@@ -100,7 +106,7 @@ def probe(wrapper: ModelWrapper) -> Probes | None:
     last_codes = [feature.known - 1 for feature in schema.features]
     # Small integers beside float32 are worked on in float32. A fraction, a gap or a large value
     # would widen their column, and with it the arithmetic on every other row of the call.
-    single = any(feature.dtype.lower() == "float32" for feature in schema.features)
+    single = any(map(is_narrow, schema.features))
     small = np.array([single and feature.dtype in _SMALL_TYPES for feature in schema.features])
     for reach in (_REACH, 0.0):
         margin = np.where(schema.categorical, 0.0, reach * schema.span)

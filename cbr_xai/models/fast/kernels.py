@@ -49,7 +49,9 @@ def _operate(code, value, constant):
         return 1.0 if math.isnan(value) else 0.0
     if code == 9:
         return np.nan if value == constant else value
-    return 0.0 if abs(value) <= constant else value
+    if code == 10:
+        return 0.0 if abs(value) <= constant else value
+    return np.nan if np.float32(value) == np.float32(constant) else value
 
 
 def find_outside(low, high, required, whole, width, rows, count, outside):
@@ -199,6 +201,52 @@ def score_bitmasks(
             _add_leaves(
                 worth, start, runs, groups, size, leaves, trees, 1, first, row - first + 1, out
             )
+
+
+def score_symmetric(
+    worth, start, runs, size, category, inputs, input_parts, borders, word_starts, words, use_starts,
+    uses, member_starts, members, bucket_starts, shifts, buckets, keys, entries, split_starts,
+    split_trees, split_bits, answers, first_leaf, trees,
+    values, count, held, stale, queue, sides, leaf, leaves, out,
+):  # fmt: skip
+    """Margins of symmetric trees; see ``symmetric.py``. Only what a changed input feeds is redone."""
+    multiplier = np.uint64(0x4906BA494954CB65)
+    for row in range(count):
+        waiting = 0
+        for n in range(inputs):
+            value = values[row * inputs + n]
+            if row and value == values[(row - 1) * inputs + n]:
+                continue
+            level = int(value) if category[n] else int(value == value)
+            for part in range(input_parts[n], input_parts[n + 1]):
+                word = words[word_starts[part] + level] | np.uint64(value > borders[part])
+                if row and word == held[part]:
+                    continue
+                held[part] = word
+                for use in range(use_starts[part], use_starts[part + 1]):
+                    queue[waiting] = uses[use]
+                    waiting += 1 - stale[uses[use]]
+                    stale[uses[use]] = 1
+        for turn in range(waiting):
+            combination = queue[turn]
+            stale[combination] = 0
+            key = np.uint64(0)
+            for member in range(member_starts[combination], member_starts[combination + 1]):
+                key = multiplier * (key + multiplier * held[members[member]])
+            bucket = bucket_starts[combination] + np.intp(key >> shifts[combination])
+            entry = 0
+            for place in range(buckets[bucket], buckets[bucket + 1]):
+                entry += entries[place] * (keys[place] == key)
+            first = split_starts[combination]
+            for split in range(first, split_starts[combination + 1]):
+                side = answers[entry + split - first] if entry else answers[split]
+                leaf[split_trees[split]] ^= (side ^ sides[split]) << split_bits[split]
+                sides[split] = side
+        for tree in range(trees):
+            leaves[(row & 3) * trees + tree] = first_leaf[tree] + leaf[tree]
+        if row & 3 == 3 or row == count - 1:
+            top = row & ~3
+            _add_leaves(worth, start, runs, 1, size, leaves, trees, 1, top, row - top + 1, out)
 
 
 @_inlined

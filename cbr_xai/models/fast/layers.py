@@ -47,7 +47,7 @@ class Layers:
             (matrix, np.tile(bias, (_BLOCK, 1)).astype(float))
             for matrix, bias in zip(rest, biases[1:], strict=True)
         ]
-        self.attributable, self.inputs, self._units = not rest, encoder.read, first.shape[1]
+        self.linear, self.inputs, self._units = not rest, encoder.read, first.shape[1]
         folded = [table @ first[places] for places, table in encoder.tables.values()]
         self._weights = np.vstack([first[encoder.numbers], *folded])
         self._lines = np.cumsum([0, *[1] * len(encoder.numbers), *map(len, folded)])[:-1]
@@ -57,7 +57,7 @@ class Layers:
 
     def margins(self, values: Matrix) -> Matrix:
         """The last layer before its activation, from rows' inputs."""
-        if not self._rest:
+        if self.linear:
             out = np.empty((len(values), self._units))
             self._first(values, len(values), out)
             return out

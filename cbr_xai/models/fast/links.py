@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -15,11 +16,16 @@ _TOLERANCE, _SINGLE_TOLERANCE = 1e-12, 1e-5
 _EXPONENTIALS = Kernel("exponentials")
 
 
-def logistic(scores: Matrix) -> Matrix:
-    """The logistic function, in the precision of its argument."""
+@cache
+def _expit() -> Any:
     from scipy.special import expit
 
-    return np.asarray(expit(scores))
+    return expit
+
+
+def logistic(scores: Matrix) -> Matrix:
+    """The logistic function, in the precision of its argument."""
+    return np.asarray(_expit()(scores))
 
 
 def _exp(scores: Matrix) -> Matrix:

@@ -44,10 +44,13 @@ def _described(arguments: Any) -> tuple[str, list[int]]:
     types, words = "", []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
-            if not argument.flags.c_contiguous:
-                raise ValueError("a kernel takes only contiguous arrays")
             types += argument.dtype.char
-            words.append(argument.ctypes.data)
+            try:
+                words.append(ctypes.addressof(ctypes.c_char.from_buffer(argument)))
+            except (TypeError, ValueError):  # the slower way also takes empty or read-only arrays
+                if not argument.flags.c_contiguous:
+                    raise
+                words.append(argument.ctypes.data)
         else:
             types += "_"
             words.append(int(argument))

@@ -43,6 +43,11 @@ def blank(values: Matrix, constants: Matrix, out: Matrix) -> None:
     np.copyto(out, np.nan, where=values == constants)
 
 
+def blank_single(values: Matrix, constants: Matrix, out: Matrix) -> None:
+    """Take for missing whatever equals one value in single precision."""
+    np.copyto(out, np.nan, where=values.astype(np.float32) == np.float32(constants))
+
+
 def flush(values: Matrix, constants: Matrix, out: Matrix) -> None:
     """Take tiny values for zero."""
     np.copyto(out, 0.0, where=np.abs(values) <= constants)
@@ -51,5 +56,5 @@ def flush(values: Matrix, constants: Matrix, out: Matrix) -> None:
 # The kernels know an operation by its place here.
 OPERATIONS: list[Operation] = [
     *(narrow, fill, np.subtract, np.divide, np.multiply, np.add),
-    *(np.maximum, np.minimum, flag, blank, flush),
+    *(np.maximum, np.minimum, flag, blank, flush, blank_single),
 ]

@@ -10,15 +10,14 @@ import pandas as pd
 
 from cbr_xai.arrays import Matrix
 from cbr_xai.models.columns import arranger
-from cbr_xai.models.fast.domain import Probes
+from cbr_xai.models.fast.domain import Probes, is_narrow
 from cbr_xai.models.fast.encoder import Encoder, dense
 from cbr_xai.models.fast.kinds import Unsupported, kind
-from cbr_xai.models.fast.operations import Column, narrow
+from cbr_xai.models.fast.operations import Column, blank_single, narrow
 from cbr_xai.models.fast.tracing import is_single, trace
 from cbr_xai.models.inspect import hints
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.tables.hints import Hints
-from cbr_xai.tables.schema import Schema
 
 _WRAPPERS = {
     **dict.fromkeys(("GridSearchCV", "RandomizedSearchCV"), "best_estimator_"),
@@ -55,15 +54,28 @@ class Plan:
         *self.transformers, self.estimator = steps
         self.wide, self.plain = probes.widened(self.schema), probes.batches[0]
         wide, plain = self.schema.decode(self.wide), self.schema.decode(self.plain)
-        self._arrange = arranger(Hints(hints(wrapper.predictor.source).features), plain)
+        self._in_order = arranger(Hints(hints(wrapper.predictor.source).features), plain)
         places = pd.DataFrame(np.arange(len(self.schema))[None], columns=self.schema.names)
-        columns = [_raw(self.schema, n) for n in self._arrange(places).to_numpy()[0]]
+        columns = [self._raw(n) for n in self._in_order(places).to_numpy()[0]]
         self.stages = [Stage(columns, self._arrange(wide), self._arrange(plain))]
         with suppress(Exception):
             for step in self.transformers:
                 last = self.stages[-1]
                 traced = trace(step, last.columns, last.wide)
                 self.stages.append(Stage(*traced, step.transform(last.plain)))
+
+    def _raw(self, place: int) -> Column:
+        """A feature as the first step gets it."""
+        column = Column(int(place), None if self.schema.categorical[place] else ())
+        if is_narrow(self.schema.features[place]):
+            column = column.then(narrow)
+        calling = self.wrapper.predictor.calling
+        for code in (calling.code, 0.0 if calling.sparse else None):
+            column = column if code is None else column.then(blank_single, code)
+        return column
+
+    def _arrange(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return self._in_order(self.wrapper.predictor.calling.masked(frame))
 
     def encoder(self, done: int, numbers: Callable[[Any], Matrix] = dense) -> Encoder:
         """The first steps compiled. They must be right bit for bit; less could flip a test."""
@@ -114,8 +126,3 @@ class Plan:
         for step in self.transformers[len(self.stages) - 1 :]:
             data = step.transform(data)
         return data
-
-
-def _raw(schema: Schema, place: int) -> Column:
-    column = Column(int(place), None if schema.categorical[place] else ())
-    return column.then(narrow) if schema.features[place].dtype.lower() == "float32" else column

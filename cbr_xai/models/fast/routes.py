@@ -16,7 +16,9 @@ from cbr_xai.models.fast.boosters import (
     xgboost_numbers,
 )
 from cbr_xai.models.fast.calibration import Calibrated
-from cbr_xai.models.fast.compiled import AfterOwnSteps, compile_whole, readings
+from cbr_xai.models.fast.catboost_dump import with_hashes
+from cbr_xai.models.fast.compiled import AfterOwnSteps, catboost_feed, compile_whole, readings
+from cbr_xai.models.fast.encoder import Encoder
 from cbr_xai.models.fast.kinds import LIBRARIES, Unsupported, kind
 from cbr_xai.models.fast.plan import Plan
 from cbr_xai.models.outputs import both_sides
@@ -61,7 +63,7 @@ def after_own_steps(plan: Plan) -> Route:
 
 
 def by_native_call(plan: Plan) -> Route:
-    """A LightGBM or XGBoost model that is not made of plain trees, called on a bare array."""
+    """A booster that cannot be compiled, called on a bare array."""
     model, labels = plan.estimator, plan.wrapper.predictor.labels
     call: Callable[[Matrix], Any]
     if (booster := lightgbm_booster(model)) is not None:
@@ -71,6 +73,8 @@ def by_native_call(plan: Plan) -> Route:
         encoder = plan.whole(xgboost_numbers(booster))
         method = "inplace_predict" if booster is model else "predict_proba" if labels else "predict"
         call = partial(getattr(model, method), validate_features=False)
+    elif kind(model, "catboost"):
+        encoder, call = _catboost_call(plan)
     else:
         raise Unsupported
 
@@ -79,6 +83,25 @@ def by_native_call(plan: Plan) -> Route:
         return both_sides(outputs) if labels else outputs
 
     return partial(_users_code, predict)
+
+
+def _catboost_call(plan: Plan) -> tuple[Encoder, Callable[[Matrix], Any]]:
+    """CatBoost takes its categories as text, so the matrix holds places in a list of texts."""
+    model, feed, texts = plan.estimator, catboost_feed(plan), dict[str, int]()
+    coded = model.get_cat_feature_indices()
+    for cell in np.asarray(feed(plan.stages[-1].wide), object)[:, coded].flat if coded else ():
+        texts.setdefault(str(cell), len(texts))
+    encoder = plan.whole(lambda data: with_hashes(coded, texts, feed(data)))
+    spelt = np.array(list(texts), object)
+    wanted = {"prediction_type": "Probability"} if plan.wrapper.predictor.labels else {}
+
+    def call(matrix: Matrix) -> Any:
+        cells = matrix.astype(object if coded else np.float32)
+        if coded:
+            cells[:, coded] = spelt[matrix[:, coded].astype(np.intp)]
+        return model.predict(cells, thread_count=1, **wanted)
+
+    return encoder, call
 
 
 def by_own_estimator(plan: Plan) -> Route:

@@ -5,6 +5,7 @@ can be read off the real output as a table, and only arithmetic on numbers has t
 """
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 
 from cbr_xai.models.fast.encoder import dense
 from cbr_xai.models.fast.kinds import Unsupported, kind
-from cbr_xai.models.fast.operations import Column, Operation, fill, flag, narrow
+from cbr_xai.models.fast.operations import Column, Operation, blank, fill, flag, narrow
 
 
 def trace(step: Any, columns: list[Column], data: Any) -> tuple[list[Column], Any]:
@@ -90,8 +91,8 @@ _SCALERS: dict[str, Callable[[Any], list[tuple[Operation, Any]]]] = {
 
 
 def _impute(step: Any, columns: list[Column], _: Any, output: Any) -> list[Column]:
-    if not pd.isna(step.missing_values):
-        raise Unsupported
+    if isinstance(step.missing_values, Real) and not pd.isna(step.missing_values):
+        columns = [column.then(blank, step.missing_values) for column in columns]
     kept = np.flatnonzero(~pd.isna(step.statistics_))  # columns that were empty are dropped
     filled = [columns[n].then(fill, step.statistics_[n]) for n in kept]
     filled = [column.then(narrow) for column in filled] if is_single(output) else filled

@@ -75,8 +75,6 @@ class Trees:
     A number's level is 0 if it is missing, else 1. A category has an infinite threshold.
     """
 
-    attributable = True
-
     def __init__(self, ensemble: Ensemble, encoder: Encoder) -> None:
         order = np.argsort(ensemble.group, kind="stable")
         self.roots, self.children = ensemble.roots[order].astype(np.int32), ensemble.children
