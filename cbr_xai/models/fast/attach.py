@@ -88,18 +88,18 @@ def attach_fast_path(wrapper: ModelWrapper) -> None:
             return
         for route in routes(Plan(wrapper, probes, list(steps_of(source)))):
             with suppress(Exception):
-                if _agrees(wrapper, route, probes):
-                    wrapper.use_fast_path(FastPath(wrapper, probes.domain, route))
+                if _agrees(wrapper, fast := FastPath(wrapper, probes.domain, route), probes):
+                    wrapper.use_fast_path(fast)
                     return
 
 
-def _agrees(wrapper: ModelWrapper, route: Route, probes: Probes) -> bool:
+def _agrees(wrapper: ModelWrapper, fast: FastPath, probes: Probes) -> bool:
     pairs = zip(probes.batches, probes.answers, strict=True)
-    if not all(agree(route(rows), real) for rows, real in pairs):
+    if not all(agree(fast(rows), real) for rows, real in pairs):
         return False
-    head: Any = getattr(route, "head", None)
+    head: Any = getattr(fast.route, "head", None)
     splits = head.splits(_SPLITS_PROBED) if hasattr(head, "splits") else []
     if not splits:
         return True
     rows = probes.at_splits(splits)
-    return (real := ask(wrapper, rows)) is not None and agree(route(rows), real)
+    return (real := ask(wrapper, rows)) is not None and agree(fast(rows), real)

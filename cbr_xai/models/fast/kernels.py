@@ -204,12 +204,12 @@ def score_bitmasks(
 
 
 def score_symmetric(
-    worth, start, runs, size, category, inputs, input_parts, borders, word_starts, words, use_starts,
-    uses, member_starts, members, bucket_starts, shifts, buckets, keys, entries, split_starts,
-    split_trees, split_bits, answers, first_leaf, trees,
+    worth, start, runs, size, category, inputs, input_parts, borders, word_starts, words,
+    use_starts, uses, member_starts, members, bucket_starts, shifts, buckets, keys, entries,
+    split_starts, split_trees, split_bits, answers, first_leaf, trees,
     values, count, held, stale, queue, sides, leaf, leaves, out,
 ):  # fmt: skip
-    """Margins of symmetric trees; see ``symmetric.py``. Only what a changed input feeds is redone."""
+    """Margins of symmetric trees; see ``symmetric.py``."""
     multiplier = np.uint64(0x4906BA494954CB65)
     for row in range(count):
         waiting = 0
@@ -263,36 +263,47 @@ def _goes_right(tests, thresholds, answers, node, value, level):
     return int(value > thresholds[3 * node]) | answers[tests[6 * node + 3] + level]
 
 
+@_inlined
+def _step(tests, thresholds, answers, values, levels, first, cells, node):
+    """The child that a row goes to. From a leaf it is the leaf, and there is no branch to guess."""
+    test = np.intp(node & ~(node >> 31))
+    cell = cells + tests[6 * test + 2]
+    side = _goes_right(tests, thresholds, answers, test, values[first + cell], levels[cell])
+    child = tests[6 * test + 4 + side]
+    return child ^ ((child ^ node) & (node >> 31))
+
+
 def score_descent(
     worth, start, runs, groups, size, tests, thresholds, answers, roots, trees, category, inputs,
-    values, count, block, levels, at, rows, leaves, out,
+    values, count, block, levels, leaves, out,
 ):  # fmt: skip
-    """Margins from taking a block of rows down each tree together, a level at a time.
+    """Margins from taking a block of rows down each tree, six at a time.
 
-    The rows do not wait for one another, so the processor fetches many nodes at once.
+    The six do not wait for one another, so the processor fetches their nodes at once.
     """
     for turn in range((count + block - 1) // block):
         first = turn * block
         height = min(block, count - first)
         _read_levels(category, inputs, values, first, height, levels)
+        top, last = first * inputs, (height - 1) * inputs
         for tree in range(trees):
-            for row in range(height):
-                at[row], rows[row], leaves[tree * block + row] = roots[tree], row, ~roots[tree]
-            moving = height if roots[tree] >= 0 else 0
-            while moving:
-                kept = 0
-                for n in range(moving):
-                    node, row = at[n], rows[n]
-                    cell = row * inputs + tests[6 * node + 2]
-                    value = values[first * inputs + cell]
-                    side = _goes_right(tests, thresholds, answers, node, value, levels[cell])
-                    at[n] = tests[6 * node + 4 + side]
-                for n in range(moving):
-                    node, row = at[n], rows[n]
-                    at[kept], rows[kept], leaves[tree * block + row] = node, row, ~node
-                    kept += node >= 0
-                moving = kept
-        _add_leaves(worth, start, runs, groups, size, leaves, 1, block, first, height, out)
+            for row in range(0, height, 6):
+                a = b = c = d = e = f = np.intp(roots[tree])
+                r0 = row * inputs
+                r1, r2 = min(r0 + inputs, last), min(r0 + 2 * inputs, last)
+                r3, r4 = min(r0 + 3 * inputs, last), min(r0 + 4 * inputs, last)
+                r5 = min(r0 + 5 * inputs, last)
+                while a & b & c & d & e & f >= 0:
+                    a = _step(tests, thresholds, answers, values, levels, top, r0, a)
+                    b = _step(tests, thresholds, answers, values, levels, top, r1, b)
+                    c = _step(tests, thresholds, answers, values, levels, top, r2, c)
+                    d = _step(tests, thresholds, answers, values, levels, top, r3, d)
+                    e = _step(tests, thresholds, answers, values, levels, top, r4, e)
+                    f = _step(tests, thresholds, answers, values, levels, top, r5, f)
+                at = tree * (block + 5) + row
+                leaves[at], leaves[at + 1], leaves[at + 2] = ~a, ~b, ~c
+                leaves[at + 3], leaves[at + 4], leaves[at + 5] = ~d, ~e, ~f
+        _add_leaves(worth, start, runs, groups, size, leaves, 1, block + 5, first, height, out)
 
 
 def tree_shapley(

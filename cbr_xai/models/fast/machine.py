@@ -20,6 +20,7 @@ from cbr_xai.models.fast.kinds import Unsupported
 
 _HERE = Path(__file__)
 _ENTRY = "cbr_xai_kernel"
+_first_byte: Any = ctypes.c_char.from_buffer
 _LOCK = threading.Lock()  # LLVM is not safe for threads
 
 
@@ -46,7 +47,7 @@ def _described(arguments: Any) -> tuple[str, list[int]]:
         if isinstance(argument, np.ndarray):
             types += argument.dtype.char
             try:
-                words.append(ctypes.addressof(ctypes.c_char.from_buffer(argument)))
+                words.append(ctypes.addressof(_first_byte(argument)))
             except (TypeError, ValueError):  # the slower way also takes empty or read-only arrays
                 if not argument.flags.c_contiguous:
                     raise

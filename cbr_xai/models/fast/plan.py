@@ -10,6 +10,7 @@ import pandas as pd
 
 from cbr_xai.arrays import Matrix
 from cbr_xai.models.columns import arranger
+from cbr_xai.models.fast.boosters import xgboost_booster
 from cbr_xai.models.fast.domain import Probes, is_narrow
 from cbr_xai.models.fast.encoder import Encoder, dense
 from cbr_xai.models.fast.kinds import Unsupported, kind
@@ -54,7 +55,10 @@ class Plan:
         *self.transformers, self.estimator = steps
         self.wide, self.plain = probes.widened(self.schema), probes.batches[0]
         wide, plain = self.schema.decode(self.wide), self.schema.decode(self.plain)
-        self._in_order = arranger(Hints(hints(wrapper.predictor.source).features), plain)
+        source = wrapper.predictor.source
+        booster = xgboost_booster(source)  # its hints take long to read
+        names = hints(source).features if booster is None else booster.feature_names
+        self._in_order = arranger(Hints(names), plain)
         places = pd.DataFrame(np.arange(len(self.schema))[None], columns=self.schema.names)
         columns = [self._raw(n) for n in self._in_order(places).to_numpy()[0]]
         self.stages = [Stage(columns, self._arrange(wide), self._arrange(plain))]

@@ -69,9 +69,11 @@ def _as_trees(model: Symmetric, encoder: Encoder) -> Trees:
         children.append(references[1:].reshape(-1, 2))
         chosen.append(np.repeat(np.array(tree[::-1], np.intp), 2 ** np.arange(len(tree))))
         inner, leaves = inner + count, leaves + count + 1
-    fields = (np.array(field)[np.concatenate(chosen)] for field in zip(*tests, strict=True))
+    order = np.concatenate(chosen)
+    read, threshold, missing_left = (np.array(own)[order] for own in zip(*tests, strict=True))
+    start = np.zeros(model.worth.shape[1])
     shape = np.array(roots), np.zeros(len(roots), int), np.concatenate(children)
-    ensemble = Ensemble(*shape, *fields, model.worth, np.zeros(model.worth.shape[1]))  # type: ignore[call-arg]
+    ensemble = Ensemble(*shape, read, threshold, missing_left, model.worth, start)
     return Trees(ensemble, Encoder(columns, tables, encoder.features))
 
 

@@ -14,7 +14,7 @@ from cbr_xai.models.fast.kinds import Unsupported
 from cbr_xai.models.fast.machine import Kernel
 from cbr_xai.models.fast.operations import Column, Operation
 
-_BLOCK = 256  # rows that go down a tree together
+_BLOCK = 1_024  # rows that go down a tree while its nodes are in the processor's cache
 _WORD = 64  # background rows that go down a tree together
 
 
@@ -139,10 +139,9 @@ class Trees:
         """The sums of the leaves that rows reach, from their inputs."""
         block = min(_BLOCK, len(values))
         levels = np.empty((block, len(self.inputs)), np.int32)
-        at, rows = np.empty((2, block), np.int32)
-        leaves = np.empty((len(self.roots), block), np.int32)
+        leaves = np.empty((len(self.roots), block + 5), np.int32)
         out = np.empty((len(values), len(self.start)), self.worth.dtype)
-        self._descend(values, len(values), block, levels, at, rows, leaves, out)
+        self._descend(values, len(values), block, levels, leaves, out)
         return out
 
     @cached_property
