@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,6 +31,11 @@ def digest(table: Table, values: Iterable[object]) -> str:
         data = value if isinstance(value, bytes) else str(value).encode()
         hasher.update(f"{type(value).__name__}:{len(data)}:".encode() + data)
     return hasher.hexdigest()
+
+
+def shortened(hexadecimal: str) -> str:
+    """A digest in base 64, as entries list their rows. Those of 0.1.0 list it in hexadecimal."""
+    return b64encode(bytes.fromhex(hexadecimal)).decode().rstrip("=")
 
 
 def link(entry: Json, previous: str) -> str:
@@ -114,7 +120,7 @@ class Appender:
         values.update(id=self.count("last_row"), salt=os.urandom(16))
         row = tuple(values[name] for name in _COLUMNS[table])
         about = [values["record"]] if self._kind == "event" and "record" in values else []
-        self._added.append((table.name, digest(table, row), *about))
+        self._added.append((table.name, shortened(digest(table, row)), *about))
         self._pending[table].append(row)
 
     def flush(self) -> None:

@@ -134,7 +134,7 @@ class _Walk:
                     raise _inserted(table, row)
                 if row is None or row.id > number:
                     raise Fault(f"{_describe(number, name, entry)} is missing.")
-                if ledger.digest(table, row) != digest:
+                if digest not in (own := ledger.digest(table, row), ledger.shortened(own)):
                     raise Fault(f"{_describe(number, name, entry)} was altered.")
                 items.append(Item(name, about, row, None))
                 table, row = next(stored, (tables.ledger, None))
