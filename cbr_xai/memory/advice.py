@@ -7,7 +7,6 @@ import numpy as np
 
 from cbr_xai.errors import InputError, ModelError
 from cbr_xai.memory.history import is_advice, reaches_goal
-from cbr_xai.memory.review import aftermath, verdict
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import Instance, Json, Prediction, Record, Value
 from cbr_xai.store.casebase import CaseBase
@@ -52,12 +51,12 @@ def check_advice(store: CaseBase, problem: Problem) -> Json:
 
 def _latest(store: CaseBase) -> Iterator[list[Record]]:
     """The record that each subject was last given. One without a subject stands for itself."""
-    reviewed = sorted({event.record or 0 for event in store.events("feedback")})
-    withheld = set()  # rejected, and never issued
-    for number, events in store.decisions.events(reviewed).items():
-        since = aftermath(events)
-        if verdict(since["feedback"]) == "reject" and not since["notices"]:
-            withheld.add(number)
+    withheld = set[int | None]()  # rejected, and never issued
+    for event in store.events("feedback"):
+        if said := event.payload["verdict"]:
+            (withheld.add if said == "reject" else withheld.discard)(event.record)
+    if withheld:
+        withheld.difference_update(event.record for event in store.events("notice"))
 
     def last(own: Sequence[Given]) -> int:
         return max(((g.when, g.id) for g in own if g.id not in withheld), default=("", 0))[1]
