@@ -11,7 +11,7 @@ class AttributionParameters:
     """
 
     shapley_rows: int = 1_000  # with few fields, walks are repeated up to about so many rows
-    enumerated_rows: int = 1_500  # Shapley values are exact if that takes no more rows
+    enumerated_rows: int = 1_600  # Shapley values are exact if that takes no more rows
     curve_points: int = 8  # values on each partial dependence curve
     strata: int = 12  # a number with more distinct values than this is tried at this many
     gradient_starts: int = 24  # reference rows that integrated gradients start from
@@ -24,6 +24,7 @@ class AttributionParameters:
     lime_samples: int = 256  # the fewest
     lime_replaced: float = 4.0  # features that a sample replaces, on average
     lime_width: float = 0.75  # of the kernel, times the root of the number of features
+    lime_near: float = 0.1  # of the mean gap, within which a number differs only in part
     lime_ridge: float = 1e-3  # penalty on the slopes
     pixel_steps: int = 8  # of Gauss-Legendre quadrature, for each reference image
 

@@ -17,13 +17,14 @@ from cbr_xai.problem.query import Query
 def shapley(query: Query, walks_per_row: int | None = None) -> Task[Estimate]:
     """The values sum exactly to the row's score less the population's mean score."""
     players, size = query.players, len(query.background)
-    if walks_per_row is None:
-        walks_per_row = 1
-        if not query.problem.images:  # whose rows are dear
-            if (2 ** len(players) - 2) * size <= query.size(ATTRIBUTION.enumerated_rows, least=0):
-                return Estimate(players.by_column((yield from _enumerated(query))))
-            pairs = query.size(ATTRIBUTION.shapley_rows, least=0) // (2 * size * len(players))
-            walks_per_row = max(1, 2 * pairs)
+    if walks_per_row is None and not query.problem.images:  # whose rows are dear
+        if 2 ** len(players) * size <= query.size(ATTRIBUTION.enumerated_rows, least=0):
+            return Estimate(players.by_column((yield from _enumerated(query))))
+        if (values := _from_fast_path(query)) is not None:
+            return Estimate(values)
+        pairs = query.size(ATTRIBUTION.shapley_rows, least=0) // (2 * size * len(players))
+        walks_per_row = 2 * pairs
+    walks_per_row = walks_per_row or 1
     score, count = query.goal.score, query.size(size, least=4)
     starts = query.background[:count].repeat(walks_per_row, axis=0)
     scores = score(query.population.outputs[:count]).repeat(walks_per_row)
@@ -36,6 +37,13 @@ def coalition_rows(query: Query, members: Mask, background: Matrix) -> Matrix:
     """For each coalition and reference row in turn: the row, with the other players replaced."""
     replaced = query.players.columns(~members)
     return np.where(replaced[:, None], background, query.x).reshape(-1, len(query.x))
+
+
+def _from_fast_path(query: Query) -> Vector | None:
+    """The values that a fast path reads off the trees or the linear terms, if it can."""
+    exact = getattr(query.problem.wrapper.fast_path, "shapley", None)
+    values = exact and exact(query.x, query.background, query.problem.rules.fields)
+    return None if values is None else query.players.gathered(query.goal.score(values))
 
 
 def _enumerated(query: Query) -> Task[Vector]:
