@@ -40,9 +40,12 @@ def coalition_rows(query: Query, members: Mask, background: Matrix) -> Matrix:
 
 
 def _from_fast_path(query: Query) -> Vector | None:
-    """The values that a fast path reads off the trees or the linear terms, if it can."""
-    exact = getattr(query.problem.wrapper.fast_path, "shapley", None)
-    values = exact and exact(query.x, query.background, query.problem.rules.fields)
+    """The values that a fast path reads off the trees or the linear terms, if it can.
+
+    It takes one pass for each class but the first, so with many classes walks are quicker.
+    """
+    exact = len(query.output) <= 2 and getattr(query.problem.wrapper.fast_path, "shapley", None)
+    values = exact(query.x, query.background, query.problem.rules.fields) if exact else None
     return None if values is None else query.players.gathered(query.goal.score(values))
 
 
