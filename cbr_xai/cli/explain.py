@@ -1,9 +1,11 @@
 """``cbr-xai explain``"""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -13,7 +15,11 @@ from cbr_xai.cli.progress import progress
 from cbr_xai.errors import InputError, RowError
 
 if TYPE_CHECKING:
+    from cbr_xai.engine import Engine
     from cbr_xai.explanation import Explanation, Failure
+    from cbr_xai.uploads import Upload
+
+Results = Iterator["Explanation | Failure"]
 
 
 def explain(
@@ -46,6 +52,10 @@ def explain(
     html: options.Html = None,
     jobs: options.Jobs = 1,
     scheduler: options.Scheduler = None,
+    server: Annotated[
+        str | None,
+        Option(metavar="URL", help="Ask a running `cbr-xai serve`, with $CBR_XAI_TOKEN."),
+    ] = None,
     model: options.Model = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
@@ -59,23 +69,29 @@ def explain(
         if sys.stdin.isatty():
             raise InputError("Nothing to explain. Name a table, or give a row with --set.")
         rows = "-"
+    asked = {"overrides": overrides, "subject": subject, "desired": desired, "full": full}
     page, failed, explained = [], 0, 0
-    watching = sys.stdout.isatty()  # then the answers themselves show the progress
-    with options.opened(casebase, model) as engine, progress("Explaining") as report:
-        issue = issuer(engine, wording) if notice or wording is not None else None
-        results = engine.stream(
-            rows,
-            overrides=overrides,
-            subject=subject,
-            regions=regions,
-            desired=desired,
-            full=full,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=(lambda done, total: None) if watching else report,
-            **choices.read_settings(setting),
-        )
-        for result in _without_failures(results):
+    ask: Callable[[Any], Results]
+    issue: Callable[[Explanation], str] | None
+    with ExitStack() as stack:
+        if server is not None:
+            from cbr_xai.cli.remote import Remote
+
+            local = {"--setting": setting, "--wording": wording, "--regions": regions}
+            local |= {"--scheduler": scheduler, "--model": model, "--casebase": casebase}
+            _refuse_with_server(local | {"--jobs": jobs != 1})
+            remote = Remote(server, asked, with_past=not (as_json or notice))
+            ask, issue = remote.ask, remote.issue if notice else None
+        else:
+            engine = stack.enter_context(options.opened(casebase, model))
+            report = stack.enter_context(progress("Explaining"))
+            issue = issuer(engine, wording) if notice or wording is not None else None
+            more: dict[str, Any] = {"regions": regions, "jobs": jobs, "scheduler": scheduler}
+            if not sys.stdout.isatty():  # otherwise the answers themselves show the progress
+                more["progress"] = report
+            ask = partial(_ask, engine, asked | more | choices.read_settings(setting))
+        live = rows == "-" and as_json and subject is None
+        for result in _as_they_arrive(ask) if live else _without_failures(ask(rows)):
             if result is None:
                 failed += 1
                 continue
@@ -94,7 +110,34 @@ def explain(
         raise Exit(1)
 
 
-def _without_failures(results: Iterator["Explanation | Failure"]) -> Iterator["Explanation | None"]:
+def _refuse_with_server(given: dict[str, Any]) -> None:
+    for option in filter(given.get, given):
+        raise InputError(f"{option} cannot go with --server, which uses its own. Leave it out.")
+
+
+def _ask(engine: "Engine", asked: dict[str, Any], rows: "Upload | str | None") -> Results:
+    from cbr_xai.uploads import Upload, explain_upload
+
+    if isinstance(rows, Upload):
+        return explain_upload(engine, rows, **asked)
+    return engine.stream(rows, **asked)
+
+
+def _as_they_arrive(ask: Callable[["Upload"], Results]) -> Iterator["Explanation | None"]:
+    """While the pipe stays open, a line that cannot be read does not stop those that follow."""
+    from cbr_xai.cli.arrivals import arrivals
+
+    for part, is_all in arrivals():
+        try:
+            yield from _without_failures(ask(part))
+        except InputError as error:
+            if is_all:
+                raise
+            output.tell(f"Skipped {error}")
+            yield None
+
+
+def _without_failures(results: Results) -> Iterator["Explanation | None"]:
     """A failure is reported and leaves a gap. If it is the only row, it is bad input."""
     from cbr_xai.explanation import Failure
 
@@ -115,7 +158,9 @@ def _show(explanation: "Explanation", notice: str | None, as_json: bool) -> None
     elif notice:
         output.say(notice.rstrip("\n"))
     else:
+        from cbr_xai.cli.remote import Answer
         from cbr_xai.reports import past
         from cbr_xai.reports.terminal import show_explanation
 
-        show_explanation(explanation.record, output.console(), past.lines(explanation))
+        told = explanation.past if isinstance(explanation, Answer) else past.lines(explanation)
+        show_explanation(explanation.record, output.console(), told)

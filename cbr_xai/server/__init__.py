@@ -1,0 +1,1 @@
+"""The HTTP API and the review desk: a thin layer over ``Engine`` and ``Audit``."""
