@@ -6,7 +6,7 @@ from numbers import Integral
 from operator import length_hint
 from typing import Any, Literal, Self
 
-from cbr_xai import arguments, batches, similar
+from cbr_xai import arguments, batches, questions, similar
 from cbr_xai.arguments import PolicyLike
 from cbr_xai.audit.audit import Audit
 from cbr_xai.cases.workspace import Workspace
@@ -203,6 +203,23 @@ class Engine:
                     yield _explanation(view.problem, outcome, self._memory)
 
         return results()
+
+    def explain_each(self, asked: Sequence[Mapping[str, Any]]) -> Batch:
+        """Questions that each have their own ``row``, ``subject``, ``desired`` and ``full``."""
+        view = self._workspace.view()
+        return Batch(
+            each if isinstance(each, Failure) else _explanation(view.problem, each, self._memory)
+            for each in questions.answer_each(view, asked)
+        )
+
+    def what_if(self, explanation: Explanation | int, values: Mapping[str, Any]) -> Json:
+        """What the model says of a recorded row with some values replaced. Nothing is stored."""
+        view = self._workspace.view()
+        return questions.what_if(view, view.store.get(record_id(explanation)), values)
+
+    def features(self) -> list[Json]:
+        """The columns that a row needs, with their kinds and their common categories."""
+        return list(questions.features(self._workspace.view(with_model=False).problem))
 
     def pixel_maps(self, image: Any, *, regions: Any = None) -> dict[str, Any]:
         """The maps of Grad-CAM and integrated gradients before pooling. Nothing is stored."""

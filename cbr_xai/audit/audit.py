@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
+from cbr_xai import browsing
 from cbr_xai.audit import RECENT, SAMPLE, erasure
 from cbr_xai.audit.filters import Moment, Selection, record_filter
 from cbr_xai.audit.summary import summary
@@ -78,6 +79,21 @@ class Audit:
     def list(self, **filters: Any) -> Iterator[Json]:
         """One headline for each record, oldest first."""
         return Listing(Selection(self._memory, **filters).headlines())
+
+    def browse(
+        self, search: str = "", *, queue: bool = False, before: int | None = None, **filters: Any
+    ) -> Iterator[Json]:
+        """Headlines newest first, each with its ``record`` and ``concerns``.
+
+        ``search`` is part of a subject, or an id. ``queue`` keeps those that wait for a review.
+        """
+        return browsing.browse(
+            self._store, lambda last: self.list(last=last, **filters), search, queue, before
+        )
+
+    def importance(self) -> Json | None:
+        """What ``Engine.importance`` last found for the current model, if it was run."""
+        return browsing.stored_importance(self._store)
 
     def records(self, **filters: Any) -> Iterator[Record]:
         """Whole records, oldest first."""

@@ -15,6 +15,7 @@ from cbr_xai.cli.init import init
 from cbr_xai.cli.policy import policy
 from cbr_xai.cli.populate import populate
 from cbr_xai.cli.prune import prune
+from cbr_xai.cli.serve import serve
 from cbr_xai.cli.similar import similar
 from cbr_xai.cli.table_options import with_table_options
 from cbr_xai.cli.update import update
@@ -63,6 +64,7 @@ for _command in (
 ):
     _reads = _command in (init, populate, explain, similar, update)
     app.command()(with_table_options(_command) if _reads else _command)
+app.command()(serve)
 app.add_typer(audit.app, name="audit")
 
 

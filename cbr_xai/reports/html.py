@@ -23,7 +23,7 @@ class Shown(Protocol):
 
 def render(template: str, **context: object) -> str:
     """Fill in a template from ``reports/templates``."""
-    return _environment().get_template(template).render(**context)
+    return environment().get_template(template).render(**context)
 
 
 def explanations_page(explanations: Iterable[Shown]) -> str:
@@ -48,7 +48,8 @@ def _visible(value: object) -> object:
 
 
 @functools.cache
-def _environment() -> Environment:
+def environment() -> Environment:
+    """The templates, filters and words that the pages and the review desk share."""
     environment = Environment(
         loader=PackageLoader("cbr_xai.reports"),
         autoescape=True,

@@ -170,7 +170,7 @@ def test_the_demo_touches_no_case_base_and_no_trust(cli, here, monkeypatch):
     before = checkpoint(), set(here.iterdir())
     result = cli("demo", "--count", 1)
     assert "predicted bad" in result.stdout
-    assert "The ledger verifies, with 2 records" in result.stdout
+    assert "The ledger verifies, with 16 records" in result.stdout
     assert "Hofmann" in result.stderr
     assert (checkpoint(), set(here.iterdir())) == before
 
