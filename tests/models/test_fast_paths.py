@@ -240,6 +240,21 @@ def test_native_categories_after_an_encoder():
     assert_same(attached(*steps))
 
 
+@pytest.mark.parametrize("function", [np.log1p, np.log, np.sqrt])
+def test_common_functions_of_a_column(function):
+    frame = FRAME.assign(income=FRAME.income.abs() + 1, debt=FRAME.debt + 3)
+    wrapper = attached(columns(imputed(pre.FunctionTransformer(function))), forest(), frame=frame)
+    assert_same(wrapper)
+    assert function is not np.sqrt or wrapper.fast_path.route.head  # logarithms vary by processor
+
+
+def test_an_imputer_with_its_own_missing_code():
+    steps = columns(SimpleImputer(missing_values=-1, add_indicator=True)), forest()
+    wrapper = attached(*steps, frame=FRAME.fillna({"income": -1}))
+    assert_same(wrapper)
+    assert wrapper.fast_path.route.head
+
+
 def test_unknown_steps_are_run_as_they_are():
     assert_same(attached(columns(), PCA(4), forest()))
     assert_same(attached(columns(imputed(pre.FunctionTransformer(np.arcsinh))), forest()))

@@ -51,7 +51,9 @@ def _operate(code, value, constant):
         return np.nan if value == constant else value
     if code == 10:
         return 0.0 if abs(value) <= constant else value
-    return np.nan if np.float32(value) == np.float32(constant) else value
+    if code == 11:
+        return np.nan if np.float32(value) == np.float32(constant) else value
+    return math.log1p(value) if code == 12 else math.log(value) if code == 13 else math.sqrt(value)
 
 
 def find_outside(low, high, required, whole, width, rows, count, outside):

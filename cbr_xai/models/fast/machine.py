@@ -130,6 +130,6 @@ def _compile(name: str, types: str, machine: Any) -> Any:
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, builder)
     needed = {function.name for function in module.functions if function.is_declaration}
-    if any(not symbol.startswith("llvm.") for symbol in needed):
+    if any(not symbol.startswith("llvm.") for symbol in needed - {"log1p"}):
         raise Unsupported(needed)
     return module

@@ -53,8 +53,13 @@ def flush(values: Matrix, constants: Matrix, out: Matrix) -> None:
     np.copyto(out, 0.0, where=np.abs(values) <= constants)
 
 
+def _unary(function: Any) -> Operation:
+    return lambda values, _, out: function(values, out=out)
+
+
+FUNCTIONS = {function: _unary(function) for function in (np.log1p, np.log, np.sqrt)}
 # The kernels know an operation by its place here.
 OPERATIONS: list[Operation] = [
     *(narrow, fill, np.subtract, np.divide, np.multiply, np.add),
-    *(np.maximum, np.minimum, flag, blank, flush, blank_single),
+    *(np.maximum, np.minimum, flag, blank, flush, blank_single, *FUNCTIONS.values()),
 ]

@@ -13,7 +13,7 @@ import pandas as pd
 
 from cbr_xai.models.fast.encoder import dense
 from cbr_xai.models.fast.kinds import Unsupported, kind
-from cbr_xai.models.fast.operations import Column, Operation, blank, fill, flag, narrow
+from cbr_xai.models.fast.operations import FUNCTIONS, Column, Operation, blank, fill, flag, narrow
 
 
 def trace(step: Any, columns: list[Column], data: Any) -> tuple[list[Column], Any]:
@@ -27,6 +27,8 @@ def trace(step: Any, columns: list[Column], data: Any) -> tuple[list[Column], An
         return columns, data
     if name == "ColumnTransformer":
         return _side_by_side(step, columns, data), step.transform(data)
+    if name == "FunctionTransformer" and step.func in FUNCTIONS and not step.kw_args:
+        return [column.then(FUNCTIONS[step.func]) for column in columns], step.transform(data)
     if name not in _RULES:
         raise Unsupported
     output = step.transform(data)
