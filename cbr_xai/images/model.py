@@ -1,6 +1,7 @@
 """An image model as a ``Predictor`` of rows of keys."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cbr_xai.images.gallery import Gallery
 from cbr_xai.images.sources import Pixels
 from cbr_xai.models import outputs
 from cbr_xai.models.kinds import is_a
-from cbr_xai.models.networks import torch_probabilities
+from cbr_xai.models.networks import is_keras, keras_outputs, torch_probabilities
 from cbr_xai.models.predictor import Predictor
 from cbr_xai.records import Value
 
@@ -24,7 +25,7 @@ def as_module(model: Any) -> Any:
     """The PyTorch module that a model is, or None."""
     if is_a(model, "torch", "ExportedProgram"):
         return model.module()
-    return model if is_a(model, "torch", "Module") else None
+    return model if is_a(model, "torch", "Module") and not is_keras(model) else None
 
 
 def torch_batch(images: Pixels, form: Form) -> Pixels:
@@ -44,6 +45,8 @@ def adapt_images(
     """Try the model on the sample's images, and wrap it."""
     form, module = gallery.form, as_module(model)
     function = getattr(model, "predict_proba", model)
+    if is_keras(model):
+        function = partial(keras_outputs, model)
     if not callable(function):
         raise ModelError(
             f"an object of type {type(model).__name__} is not an image model. Pass a PyTorch "

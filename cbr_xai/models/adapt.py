@@ -10,16 +10,18 @@ from typing import Any
 
 import pandas as pd
 
-from cbr_xai.errors import ModelError
-from cbr_xai.models import boosters
-from cbr_xai.models.calling import Calling
+from cbr_xai.errors import InputError, ModelError
+from cbr_xai.models.boosters import adapt_booster
+from cbr_xai.models.calling import NONE, Calling
 from cbr_xai.models.containment import quiet
 from cbr_xai.models.estimators import adapt_estimator
+from cbr_xai.models.functions import by_answer
 from cbr_xai.models.kinds import is_a, last_step, unwrapped
-from cbr_xai.models.networks import adapt_network, torch_outputs
+from cbr_xai.models.networks import adapt_network, is_keras, keras_outputs, torch_outputs
 from cbr_xai.models.onnx_graphs import adapt_onnx, is_onnx
-from cbr_xai.models.outputs import Naming, by_answer
+from cbr_xai.models.outputs import Naming
 from cbr_xai.models.predictor import Predictor
+from cbr_xai.models.statsmodels_models import adapt_statsmodels, is_statsmodels
 from cbr_xai.records import Json, Value
 from cbr_xai.tables.libraries import in_own_library
 
@@ -39,13 +41,20 @@ def adapt(
     ``Calling``.
     """
     naming, how = Naming.of(labels, targets), Calling.of(calling)
+    if (
+        isinstance(how.missing, str)
+        and how.missing != NONE
+        and not is_a(model, "catboost", "CatBoost")
+    ):
+        raise InputError(f"missing must be a number or none for this model, not {how.missing!r}.")
     with quiet:
-        plain = _adapt(model, how.masked(sample), naming)
+        plain = _adapt(model, how.masked(sample), naming, how)
     return replace(
         plain,
         predict=lambda frame: plain.predict(how.masked(frame)),
         missing=_own_code(model) if how.code is None else how.code,
         calling=how,
+        source=model,
     )
 
 
@@ -59,15 +68,22 @@ def _own_code(model: Any) -> float | None:
     return numbers.pop() if len(numbers) == 1 else None
 
 
-def _adapt(model: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:
+def _adapt(model: Any, sample: pd.DataFrame, naming: Naming, how: Calling) -> Predictor:
     if isinstance(model, type):
         raise ModelError(f"{model.__name__} is a class. Pass a fitted instance of it.")
-    if is_a(model, "lightgbm", "Booster"):
-        return boosters.adapt_lightgbm(model, sample, naming)
-    if is_a(model, "xgboost", "Booster"):
-        return boosters.adapt_xgboost(model, sample, naming)
-    if is_a(model, "catboost", "CatBoost"):
-        return boosters.adapt_catboost(model, sample, naming)
+    if booster := adapt_booster(model, sample, naming, how):
+        return booster
+    if is_statsmodels(model):
+        return adapt_statsmodels(model, sample, naming, how)
+    if is_a(model, "statsmodels", "Model"):
+        raise ModelError("the statsmodels model is not fitted. Pass what its fit method returns.")
+    if how.offset_column:
+        raise InputError(
+            f"a {type(model).__name__} takes no offset. Pass --offset none, or wrap the model in a "
+            "function that adds it."
+        )
+    if is_keras(model):
+        return adapt_network(partial(keras_outputs, model), model, sample, naming)
     if is_onnx(model):
         return adapt_onnx(model, sample, naming)
     if is_a(model, "torch", "Module", "ExportedProgram"):

@@ -89,6 +89,9 @@ class Calling:
         return pd.DataFrame(columns, copy=False)
 
 
+PLAINLY = Calling()
+
+
 def _code(given: Any) -> float | str:
     if not isinstance(given, str | Real):
         raise InputError(f"missing must be one number or word, not {given!r}.")
@@ -99,8 +102,3 @@ def _code(given: Any) -> float | str:
     if math.isinf(number):
         raise InputError("missing cannot be infinite. Leave those cells of the table empty.")
     return NONE if math.isnan(number) else number
-
-
-def ask(sign: str, yes: str, no: str, example: str) -> InputError:
-    """The question for a user whose model shows a sign of having been called another way."""
-    return InputError(f"{sign} Pass {yes}, or else {no}. In Python: calling={{{example}}}.")

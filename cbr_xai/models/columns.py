@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.errors import InputError, ModelError
+from cbr_xai.models.calling import Calling
+from cbr_xai.records import Value
+from cbr_xai.tables.feature import plain
 from cbr_xai.tables.hints import Hints, respelt
 from cbr_xai.tables.schema import match_columns
 
@@ -35,6 +38,29 @@ def arranger(hints: Hints, sample: pd.DataFrame) -> Callable[[pd.DataFrame], pd.
         return frame
 
     return arrange
+
+
+def arranger_beside_offset(
+    hints: Hints, sample: pd.DataFrame, width: int, how: Calling
+) -> Callable[[pd.DataFrame], pd.DataFrame]:
+    """As ``arranger``, for a model of ``width`` columns. The offset need not be one of them."""
+    if hints.features is not None:
+        return arranger(hints, sample)
+    if how.offset_column in sample.columns and sample.shape[1] > width:
+        sample = sample.drop(columns=how.offset_column)
+    check_width(width, sample)
+    return arranger(hints, sample)
+
+
+def positions(count: int, prefix: str) -> list[str]:
+    """Names for columns that have none."""
+    return [f"{prefix}{n}" for n in range(count)]
+
+
+def distinct_cells(column: Any) -> list[Value]:
+    """The different cells of a column, without the missing one."""
+    cells = {plain(cell) for cell in pd.unique(np.asarray(column, dtype=object))}
+    return [cell for cell in cells if cell is not None]
 
 
 def check_width(wanted: object, sample: pd.DataFrame) -> None:

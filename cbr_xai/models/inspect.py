@@ -5,12 +5,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cbr_xai.models import boosters
-from cbr_xai.models.kinds import is_a, unwrapped
+from cbr_xai.models.boosters import booster_hints
+from cbr_xai.models.calling import Calling
+from cbr_xai.models.kinds import is_a, library_of, unwrapped
 from cbr_xai.models.onnx_graphs import is_onnx, onnx_hints
+from cbr_xai.models.signs import unread_offset
+from cbr_xai.models.statsmodels_models import is_statsmodels, statsmodels_hints
 from cbr_xai.records import Json
 from cbr_xai.tables.feature import plain
-from cbr_xai.tables.hints import Hints
+from cbr_xai.tables.hints import Hints, respelt
 
 # For each input of a step, the raw column that reaches it unchanged, or "" if none does.
 Sources: TypeAlias = list[str]
@@ -30,22 +33,24 @@ def hints(model: Any, columns: Collection[Any] = (), calling: Json | None = None
         found = Hints(_feature_names(model))
         if found.features:
             _follow(model, found.features, found)
-    return Hints() if found.features is None else found.spelt_as(columns)
+    if found.features is None:
+        return Hints(inquiries=found.inquiries)
+    how = Calling.of(calling)
+    if how.offset is None and library_of(unwrapped(model)) in ("lightgbm", "xgboost", "catboost"):
+        found.inquiries.append(unread_offset)
+    if (offset := how.offset_column) and offset not in respelt(found.features, [offset]).values():
+        found.features = [*found.features, offset]
+        found.numbers.add(offset)
+    return found.spelt_as(columns)
 
 
 def _native(model: Any, names: Sources | None = None) -> Hints | None:
     """The hints of a model that is not made of scikit-learn steps."""
     model = unwrapped(model)
-    if is_a(model, "lightgbm", "LGBMModel") and model.__sklearn_is_fitted__():
-        model = model.booster_
-    if is_a(model, "xgboost", "XGBModel") and model.__sklearn_is_fitted__():
-        model = model.get_booster()
-    if is_a(model, "lightgbm", "Booster"):
-        return boosters.lightgbm_hints(model, names)
-    if is_a(model, "xgboost", "Booster"):
-        return boosters.xgboost_hints(model, names)
-    if is_a(model, "catboost", "CatBoost") and model.is_fitted():
-        return boosters.catboost_hints(model, names)
+    if (found := booster_hints(model, names)) is not None:
+        return found
+    if is_statsmodels(model):
+        return statsmodels_hints(model)
     return onnx_hints(model) if is_onnx(model) else None
 
 
@@ -75,6 +80,7 @@ def _follow(step: Any, sources: Sources, found: Hints) -> Sources:
         found.categories |= native.categories
         found.numbers |= native.numbers
         found.levels |= native.levels
+        found.inquiries += native.inquiries
     elif is_a(step, "sklearn", "ColumnTransformer") and hasattr(step, "transformers_"):
         return _follow_branches(step, sources, found)
     elif is_a(step, "sklearn", "FunctionTransformer") and step.func is None:

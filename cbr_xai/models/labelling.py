@@ -4,6 +4,7 @@ Sorted order is only a habit: a model trained on ``risk == "bad"`` has "bad" las
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -12,6 +13,10 @@ import numpy as np
 from cbr_xai.arrays import Matrix
 from cbr_xai.errors import InputError
 from cbr_xai.models.adapt import adapt
+from cbr_xai.models.containment import quiet
+from cbr_xai.models.kinds import overrides_predict
+from cbr_xai.models.outputs import LIFTED, PROBABILITY, trial
+from cbr_xai.models.signs import check_calling
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.records import Json, Value
 from cbr_xai.tables.schema import Schema
@@ -29,26 +34,27 @@ def named_wrapper(
 ) -> ModelWrapper:
     """The model with its right class names. The rows are at ``places`` among ``targets``."""
     sample = schema.decode(schema.rows[:64])
-    wrapper = ModelWrapper(
-        adapt(model, sample, labels=labels, targets=targets, calling=calling), schema
-    )
-    guess = wrapper.predictor.labels
-    if not (wrapper.predictor.guessed and guess and targets):
-        return wrapper
-    truth = targets if places is None else [targets[place] for place in places]
-    order = _supported_order(guess, wrapper(schema.rows), truth)
-    if order is None and guess != list(range(len(guess))):  # 0, 1, ... name their own places
+    predictor = adapt(model, sample, labels=labels, targets=targets, calling=calling)
+    truth = [targets[place] for place in places] if targets and places is not None else targets
+    order = guess = predictor.labels
+    if predictor.guessed and guess and truth:
+        order = _supported_order(guess, ModelWrapper(predictor, schema)(schema.rows), truth)
+    if order not in (None, guess):
+        predictor = adapt(model, sample, labels=order, calling=calling)
+    frame = schema.decode(schema.rows)
+    with quiet:
+        trial(lambda rows: check_calling(predictor, rows, truth), frame)
+        overruled = predictor.overruled if predictor.scale == PROBABILITY else None
+        if overruled and (overrides_predict(model) or trial(overruled, frame).any()):
+            predictor = replace(predictor, scale=LIFTED)
+    if guess and order is None and guess != list(range(len(guess))):  # 0, 1, ... name themselves
         names = ",".join(map(str, guess))
         raise InputError(
             "the model has no class names, and the target column does not show clearly which "
             f"class is which. Give them in the model's order, such as --labels {names} "
             "(labels=[...] in Python). A single output is the probability of the last."
         )
-    return (
-        wrapper
-        if order in (None, guess)
-        else ModelWrapper(adapt(model, sample, labels=order, calling=calling), schema)
-    )
+    return ModelWrapper(predictor, schema)
 
 
 def _supported_order(

@@ -17,6 +17,7 @@ from typing import Any
 
 from cbr_xai.errors import CbrXaiError, ModelError, suggest
 from cbr_xai.models.consent import consented_folder, remember
+from cbr_xai.models.folders import file_in
 from cbr_xai.models.formats import READERS, RUN_NO_CODE, kind_of
 from cbr_xai.records import Json
 
@@ -33,6 +34,11 @@ def load_named(name: str | PathLike[str]) -> tuple[Any, Json]:
         folder, module = path.resolve().parent, path.stem
     elif target:
         path, module = _module_file(target[1], folder), target[1]
+    elif re.match(r"(models|runs|s3|gs|https?):/", str(name)):
+        raise ModelError(f"{name} is not on this machine. Download the model, and name its folder.")
+    elif path.is_dir():
+        path, code = file_in(path)
+        folder = code.resolve() if code else folder
     content = _read(path, "Check the path; a function is named as module:function.")
     source = {"path": str(path.resolve()), "sha256": hashlib.sha256(content).hexdigest()}
     if target:
@@ -44,7 +50,7 @@ def load_named(name: str | PathLike[str]) -> tuple[Any, Json]:
     elif path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl"):
         raise ModelError(f"{path} is a table, not a model. Name the file that holds the model.")
     else:
-        source["kind"] = kind_of(content, path.suffix)
+        source["kind"] = kind_of(content, str(path))
     model = _load(source, content, folder)
     if source["kind"] not in RUN_NO_CODE:
         remember(source, folder)
@@ -82,11 +88,11 @@ def _load(source: Json, content: bytes, folder: Path | None) -> Any:
     kind = source["kind"]
     try:
         if kind in RUN_NO_CODE:
-            return RUN_NO_CODE[kind](content)
+            return RUN_NO_CODE[kind](content, source["path"])
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
         if kind != "import":
-            return READERS[kind](content)
+            return READERS[kind](content, source["path"])
         with contextlib.chdir(str(folder)):  # modules often read their weights by a relative path
             return _import(source["name"], source["path"], content)
     except CbrXaiError:
@@ -102,7 +108,7 @@ def _load(source: Json, content: bytes, folder: Path | None) -> Any:
         else:
             remedy = (
                 "It must be a whole joblib, pickle, skops, LightGBM, XGBoost, CatBoost (.cbm), "
-                ".onnx or PyTorch file. Save the model again."
+                ".onnx, .keras or PyTorch file. Save the model again."
             )
         reason = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
         raise ModelError(f"cannot load {source['path']!r} ({reason}). {remedy}") from error

@@ -1,4 +1,4 @@
-"""PyTorch modules. The functions on arrays serve tables and images alike."""
+"""PyTorch and Keras networks. The functions on arrays serve tables and images alike."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -11,6 +11,7 @@ import pandas as pd
 from cbr_xai.arrays import Matrix
 from cbr_xai.models import outputs
 from cbr_xai.models.columns import arranger, numbers
+from cbr_xai.models.kinds import is_a
 from cbr_xai.models.outputs import Call, Naming
 from cbr_xai.models.predictor import Predictor
 from cbr_xai.tables.hints import Hints
@@ -55,16 +56,32 @@ def torch_outputs(module: Any, batch: Any) -> Matrix:
     return raw
 
 
+def is_keras(model: object) -> bool:
+    return any(is_a(model, library, "Model") for library in ("keras", "tf_keras"))
+
+
+def keras_outputs(model: Any, batch: Any) -> Matrix:
+    """A Keras model's outputs for an array. Its ``predict`` would print a progress bar."""
+    answer = model.predict_on_batch(batch)
+    if isinstance(answer, dict | list | tuple):
+        raise outputs.several_outputs()
+    raw: Matrix = outputs.table(answer, len(batch)).astype(float)
+    return raw
+
+
 def torch_probabilities(module: Any, sample: Any) -> Callable[[Any], Matrix]:
     """A function from arrays shaped like ``sample`` to one probability per class."""
     return as_probabilities(lambda batch: torch_outputs(module, batch), sample)
 
 
 def as_probabilities(network: Call, sample: Any) -> Callable[[Any], Matrix]:
-    """The network, followed by a softmax or sigmoid unless it ends in one already.
+    """The network, followed by a softmax or sigmoid unless it ends in one already."""
+    finish = outputs.both_sides if _gives_probabilities(network, sample) else outputs.softmax
+    return lambda batch: finish(network(batch))
 
-    Small logits can pass for probabilities, so the network is also tried on extreme inputs.
-    """
+
+def _gives_probabilities(network: Call, sample: Any) -> bool:
+    """Small logits can pass for probabilities, so the network is also tried on extreme inputs."""
     finished = outputs.are_probabilities(outputs.trial(network, sample))
     if finished:
         extreme = np.random.default_rng(0).normal(0, 1000, sample.shape)
@@ -72,8 +89,7 @@ def as_probabilities(network: Call, sample: Any) -> Callable[[Any], Matrix]:
             finished = outputs.are_probabilities(np.vstack([network(extreme), network(-extreme)]))
         except Exception:  # such as an embedding, which takes only its own codes
             finished = True
-    finish = outputs.both_sides if finished else outputs.softmax
-    return lambda batch: finish(network(batch))
+    return finished
 
 
 def adapt_network(network: Call, source: object, sample: pd.DataFrame, naming: Naming) -> Predictor:
@@ -81,7 +97,8 @@ def adapt_network(network: Call, source: object, sample: pd.DataFrame, naming: N
     arrange = arranger(Hints(), sample)
     rows = numbers(sample)
     width = outputs.trial(network, rows).shape[1]
-    if width == 1 and len(naming.classes) != 2:
-        return outputs.regression(lambda f: network(numbers(arrange(f))), source, sample, naming)
-    shares = as_probabilities(network, rows)
-    return outputs.classifier(lambda f: shares(numbers(arrange(f))), source, sample, naming)
+    if width > 1:
+        shares = as_probabilities(network, rows)
+        return outputs.classifier(lambda f: shares(numbers(arrange(f))), source, sample, naming)
+    kind = outputs.share if _gives_probabilities(network, rows) else outputs.raw_scores
+    return kind(lambda frame: network(numbers(arrange(frame))), source, sample, naming)

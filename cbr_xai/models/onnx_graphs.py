@@ -1,6 +1,8 @@
 """ONNX models, with one input for the whole table or one input per column."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,28 +11,33 @@ import pandas as pd
 from cbr_xai.arrays import Matrix
 from cbr_xai.errors import ModelError, require
 from cbr_xai.models import outputs
-from cbr_xai.models.columns import arranger, check_width, numbers
+from cbr_xai.models.columns import arranger, check_width, distinct_cells, numbers
+from cbr_xai.models.functions import by_answer
 from cbr_xai.models.kinds import is_a
 from cbr_xai.models.networks import adapt_network
 from cbr_xai.models.outputs import Naming
 from cbr_xai.models.predictor import Predictor
+from cbr_xai.tables.feature import MISSING_SPELLINGS
 from cbr_xai.tables.hints import Hints
 
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64", "tensor(string)": "object"}
+_CONVERTERS = ("skl2onnx", "onnxmltools", "catboost")
 
 
 class Graph:
     """A runnable ONNX model that, unlike a session, can be sent to a worker process."""
 
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, path: str | None = None) -> None:
         runtime = require("onnxruntime", "onnx", "An ONNX model")
         options = runtime.SessionOptions()
         options.log_severity_level = 4  # errors are raised; it need not print them too
-        self.content = content
-        self.session = runtime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self.content, self.path = content, path
+        # Weights in other files, each named by the key "location", are found beside the model's.
+        source = path if path and b"location" in content else content
+        self.session = runtime.InferenceSession(source, options, ["CPUExecutionProvider"])
 
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return Graph, (self.content,)
+    def __reduce__(self) -> tuple[type, tuple[bytes, str | None]]:
+        return Graph, (self.content, self.path)
 
 
 def is_onnx(model: object) -> bool:
@@ -56,7 +63,20 @@ def onnx_hints(model: Any) -> Hints:
         return Hints()
     text = [put.name for put in inputs if put.type == "tensor(string)"]
     floats = {put.name for put in inputs if put.type in _TYPES} - set(text)
-    return Hints([put.name for put in inputs], {name: [] for name in text}, floats)
+    known = Hints([put.name for put in inputs], {name: [] for name in text}, floats)
+    known.inquiries += [partial(_codes_as_written, name) for name in text]
+    return known
+
+
+def _codes_as_written(name: str, unread: list[str], cells: Callable[[str], Any]) -> Hints:
+    """An input of text takes a file's 007 as it stands, and not as the number 7."""
+    column = cells(name)
+    if column is None or isinstance(column, pd.Series):
+        return Hints()
+    written = {str(cell).strip() for cell in distinct_cells(column)}
+    codes = sorted(text for text in written if text.lower() not in MISSING_SPELLINGS)
+    numeric = pd.to_numeric(pd.Series(codes, dtype=object), errors="coerce").notna().all()
+    return Hints(categories={name: list(codes)} if numeric else {})
 
 
 def _tensor(put: Any, values: Any) -> Any:
@@ -98,11 +118,13 @@ def adapt_onnx(model: Any, sample: pd.DataFrame, naming: Naming) -> Predictor:
 
     answers = outputs.trial(run, sample)
     if len(answers) == 1:
+        if answers[0].dtype.kind == "f" and _is_regressor(graph):
+            return outputs.regression(lambda frame: run(frame)[0], model, sample, naming)
         if known.features is None and answers[0].dtype.kind == "f":
             return adapt_network(
                 lambda rows: outputs.table(_run(graph, [rows])[0], len(rows)), model, sample, naming
             )
-        return outputs.by_answer(lambda frame: run(frame)[0], model, sample, naming)
+        return by_answer(lambda frame: run(frame)[0], model, sample, naming)
     if len(answers) > 2 or answers[0].dtype.kind == "f":
         raise outputs.several_outputs()
     return replace(_classifier(run, answers, graph, sample, naming), source=model)
@@ -122,13 +144,23 @@ def _classifier(
     count, named = max(2, first.shape[1]), outputs.distinct(naming.classes)
     probable = first.shape[1] > 1 and outputs.are_probabilities(first)
     if probable and keys is None:
-        return outputs.classifier(lambda frame: scores(run(frame)[1]), model, sample, naming)
+        predictor = outputs.classifier(lambda frame: scores(run(frame)[1]), model, sample, naming)
+        likeliest, chosen = first.argmax(axis=1), answers[0].ravel().tolist()
+        for order in (named, list(range(count)), sorted(found)):
+            fits = len(order) == count and found <= set(order)
+            if fits and np.mean(outputs.one_hot(chosen, order).argmax(axis=1) == likeliest) > 0.5:
+                return outputs.obeying(predictor, partial(_votes, run, order))
+        return predictor
     if first.shape[1] == 1 and _detects_anomalies(model):
         return outputs.anomalies(lambda frame: scores(run(frame)[1]), model, sample, naming)
     guesses = (keys or [], named, list(range(count)), sorted(found))
     own = next((guess for guess in guesses if len(guess) == count and found <= set(guess)), None)
     if own is None:
         raise ModelError("the ONNX model does not list its labels. Name them or a target column.")
+
+    def overruled(frame: pd.DataFrame) -> Any:
+        labels, answer = run(frame)
+        return outputs.one_hot(labels, own).argmax(axis=1) != scores(answer).argmax(axis=1)
 
     def shares(frame: pd.DataFrame) -> Matrix:
         labels, answer = run(frame)
@@ -137,8 +169,20 @@ def _classifier(
             return outputs.softmax(votes * np.abs(values[:, -1:]))
         return outputs.following(values if probable else outputs.softmax(values), votes)
 
-    scale = "probability" if probable else outputs.score_scale(count)
-    return outputs.classifier(shares, model, sample, naming, own, scale)
+    scale = outputs.PROBABILITY if probable else outputs.score_scale(count)
+    predictor = outputs.classifier(shares, model, sample, naming, own, scale)
+    return replace(predictor, overruled=overruled if probable else None)
+
+
+def _votes(run: outputs.Call, order: list[Any], frame: pd.DataFrame) -> Matrix:
+    return outputs.one_hot(run(frame)[0], order)
+
+
+def _is_regressor(model: Any) -> bool:
+    """Whether a converter made the graph from a regressor: each has its name for the output."""
+    if _session(model).get_outputs()[0].name in ("variable", "predictions"):
+        return _session(model).get_modelmeta().producer_name.lower() in _CONVERTERS
+    return False
 
 
 def _detects_anomalies(model: Any) -> bool:

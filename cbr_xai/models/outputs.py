@@ -1,7 +1,7 @@
 """From whatever a model answers to one probability per label, or one number a row."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,8 +16,11 @@ from cbr_xai.tables.feature import plain
 Call: TypeAlias = Callable[[Any], Any]
 
 NUMBER = "predicted value"
+PROBABILITY = "probability"
+EACH_ALONE = "score of each class against the rest, not a probability"
+PAST_CUT_OFF = "sigmoid of the decision score past its cut-off, not a probability"
+LIFTED = "score in which the model's own choice is lifted to the top, not a probability"
 VOTE = "1 for the predicted label, 0 for the others"
-_MOST_CLASSES = 20  # whole numbers with more distinct values than this are counts, not classes
 
 
 @dataclass
@@ -169,71 +172,65 @@ def classifier(
     sample: pd.DataFrame,
     naming: Naming,
     own: Sequence[Any] | None = None,
-    scale: str = "probability",
+    scale: str = PROBABILITY,
 ) -> Predictor:
-    """A model that gives probabilities."""
+    """A model that gives probabilities, or other shares on the scale that is named."""
 
     def predict(frame: pd.DataFrame) -> Matrix:
-        return both_sides(table(call(frame), len(frame)))
+        shares = both_sides(table(call(frame), len(frame)))
+        if shares.min() < -1e-6 or shares.max() > 1 + 1e-6:
+            raise ModelError(
+                "the model was taken to give probabilities, but not all lie between 0 and 1. To "
+                "explain its score, pass a function that returns it, with no target or labels."
+            )
+        return shares
 
-    labels = naming.name(trial(predict, sample).shape[1], own)
+    first = trial(predict, sample)
+    if scale == PROBABILITY and not are_probabilities(first):
+        scale = EACH_ALONE
+    labels = naming.name(first.shape[1], own)
     guessed = own is None and naming.labels is None and labels == naming.seen
     return Predictor(predict, labels, source, scale, guessed=guessed)
 
 
-def by_answer(call: Call, source: object, sample: pd.DataFrame, naming: Naming) -> Predictor:
-    """A model that says nothing about itself, judged by its answer for the sample."""
-    raw = trial(call, sample)
-    answer = table(raw, len(sample))
-    if answer.dtype == object:
-        answer = np.array(answer.tolist())
-    classes = naming.classes
-    if answer.shape[1] > 1:
-        if answer.dtype.kind not in "biuf" or not are_probabilities(answer):
-            raise ModelError(
-                f"the model returned {answer.shape[1]} values a row that are not probabilities "
-                "adding up to 1. Return those, or only the one number to explain."
-            )
-        named = isinstance(raw, pd.DataFrame) and not isinstance(raw.columns, pd.RangeIndex)
-        return classifier(call, source, sample, naming, list(raw.columns) if named else None)
-    found = distinct(answer.ravel().tolist())
-    if answer.dtype.kind not in "biuf":
-        labels = naming.labels or distinct(
-            [*(classes if set(found) & set(classes) else []), *found]
-        )
-        if len(labels) < 2:
-            raise ModelError(
-                f"the model returned only {found} for the rows tried, so its other labels are "
-                "unknown. Name its labels, or give a target column that holds them."
-            )
-        return _voter(call, source, labels)
-    if answer.dtype.kind == "b":
-        return classifier(call, source, sample, naming, None if classes else [False, True], VOTE)
-    whole = answer.dtype.kind in "iu"
-    two_shares = len(classes) == 2 and are_probabilities(answer)
-    few = len(classes) > 1 and (naming.labels or len(classes) <= _MOST_CLASSES)
-    if few and set(found) <= set(classes) and (whole or (len(classes) == 2 and not two_shares)):
-        return _voter(call, source, classes)
-    if two_shares:
-        return classifier(lambda frame: _checked(call(frame)), source, sample, naming)
-    if few and whole and isinstance(classes[0], str) and set(found) <= set(range(len(classes))):
-        places, guessed = range(len(classes)), naming.labels is None
-        return Predictor(lambda f: one_hot(call(f), places), classes, source, VOTE, guessed=guessed)
+def share(call: Call, source: object, sample: pd.DataFrame, naming: Naming) -> Predictor:
+    """A model of a share from 0 to 1, which is a probability if there are two classes."""
+    kind = classifier if len(naming.classes) == 2 else regression
+    return kind(call, source, sample, naming)
+
+
+def past_cut_off(
+    score: Call, cut: float, source: object, sample: pd.DataFrame, naming: Naming
+) -> Predictor:
+    """A model that predicts the second of two classes where its score exceeds ``cut``."""
+    scale = PAST_CUT_OFF if cut else score_scale(2)
+    return classifier(lambda f: softmax(score(f) - cut), source, sample, naming, None, scale)
+
+
+def raw_scores(call: Call, source: object, sample: pd.DataFrame, naming: Naming) -> Predictor:
+    """A model whose loss is unknown, so that its scores may or may not be logits.
+
+    One score a row decides between two classes by its sign. But a regression on a target of 0
+    and 1 has another cut-off, and shows itself by keeping near those two values.
+    """
+    scores = table(trial(call, sample), len(sample))
+    if scores.shape[1] > 1:
+        scale = score_scale(scores.shape[1])
+        return classifier(lambda f: softmax(call(f)), source, sample, naming, None, scale)
+    signed = np.mean(np.abs(scores - 0.5) > 0.75) > 0.1
+    if naming.labels or (len(naming.classes) == 2 and signed):
+        return past_cut_off(call, 0.0, source, sample, naming)
     return regression(call, source, sample, naming)
 
 
-def _checked(answer: Any) -> Any:
-    """A score can pass for a probability on a few rows."""
-    if not are_probabilities(np.asarray(answer, dtype=float).reshape(-1, 1)):
-        raise ModelError(
-            "the model was taken to give probabilities, but not all lie between 0 and 1. "
-            "To explain it as a score, leave out the target column and the labels."
-        )
-    return answer
-
-
-def _voter(call: Call, source: object, labels: list[Value]) -> Predictor:
-    return Predictor(lambda frame: one_hot(call(frame), labels), labels, source, VOTE)
+def obeying(predictor: Predictor, votes: Call) -> Predictor:
+    """The classifier with its outcomes decided by ``votes``, its own ``predict`` as 0s and 1s."""
+    shares = predictor.predict
+    return replace(
+        predictor,
+        predict=lambda frame: following(shares(frame), votes(frame)),
+        overruled=lambda frame: shares(frame).argmax(axis=1) != votes(frame).argmax(axis=1),
+    )
 
 
 def anomalies(score: Call, source: object, sample: pd.DataFrame, naming: Naming) -> Predictor:

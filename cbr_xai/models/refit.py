@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,22 @@ import pandas as pd
 
 from cbr_xai.errors import ModelError
 from cbr_xai.models.adapt import adapt
-from cbr_xai.models.boosters import catboost_rows
 from cbr_xai.models.calling import Calling
+from cbr_xai.models.catboost_models import catboost_rows
 from cbr_xai.models.columns import arranger
 from cbr_xai.models.containment import contained, quiet
 from cbr_xai.models.estimators import feeder
 from cbr_xai.models.inspect import hints
 from cbr_xai.models.kinds import is_a
+from cbr_xai.models.lightgbm_models import coded_columns
+from cbr_xai.models.xgboost_models import config, forest
 from cbr_xai.records import Json, Value
 
 _LIGHTGBM_STOPPING = (
-    *("early_stopping", "early_stopping_round", "early_stopping_rounds", "n_iter_no_change"),
+    "early_stopping",
+    "early_stopping_round",
+    "early_stopping_rounds",
+    "n_iter_no_change",
 )
 _LIGHTGBM_ROUNDS = (
     *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees", "num_round"),
@@ -78,7 +84,7 @@ def refit(
             how = Calling.of(calling)
             if how.offset_column:
                 raise ModelError("a model with an offset cannot be refitted.")
-            train = _trainer(model)
+            train = _trainer(model, how)
             known = ~pd.isna(np.array(targets, dtype=object))
             frame, truth = frame[known], np.array(targets, dtype=object)[known]
             goal = _goal(model, frame, truth, labels, calling)
@@ -90,13 +96,13 @@ def refit(
         raise ModelError(f"refitting a copy of the model failed with {problem}") from error
 
 
-def _trainer(model: Any) -> Any:
+def _trainer(model: Any, how: Calling) -> Any:
     if is_a(model, "lightgbm", "Booster"):
         return _train_lightgbm
     if is_a(model, "xgboost", "Booster"):
         return _train_xgboost
     if is_a(model, "catboost", "CatBoost"):
-        return _train_catboost
+        return partial(_train_catboost, how=how)
     if is_a(model, "sklearn", "BaseEstimator"):
         from sklearn.base import is_classifier, is_regressor
 
@@ -165,7 +171,7 @@ def _unfitted(model: Any, seed: int) -> Any:
         changes |= {name: 0 for name in _LIGHTGBM_STOPPING if name in own} | {"verbose": -1}
         if model.__sklearn_is_fitted__():
             changes |= {name: _rounds(model.booster_) for name in _LIGHTGBM_ROUNDS if name in own}
-            if coded := _lightgbm_codes(model.booster_):
+            if coded := coded_columns(model.booster_):
                 changes["categorical_column"] = coded
     return clone(model).set_params(**changes)
 
@@ -189,12 +195,6 @@ def _rounds(booster: Any) -> int:
     )
 
 
-def _lightgbm_codes(booster: Any) -> list[int]:
-    """The positions of the columns that it was told to split as categories."""
-    infos = booster.dump_model(num_iteration=1)["feature_infos"]
-    return [n for n, name in enumerate(booster.feature_name()) if infos.get(name, {}).get("values")]
-
-
 def _train_lightgbm(booster: Any, frame: pd.DataFrame, goal: Any, seed: int) -> Any:
     import lightgbm
 
@@ -205,14 +205,14 @@ def _train_lightgbm(booster: Any, frame: pd.DataFrame, goal: Any, seed: int) -> 
     dropped = (*_LIGHTGBM_STOPPING, *_LIGHTGBM_ROUNDS, "categorical_feature")
     params = {k: v for k, v in params.items() if k not in dropped and not k.endswith("seed")}
     rows = arranger(hints(booster).settled_on(frame), frame)(frame)
-    data = lightgbm.Dataset(rows, goal, categorical_feature=_lightgbm_codes(booster))
+    data = lightgbm.Dataset(rows, goal, categorical_feature=coded_columns(booster))
     return lightgbm.train(params | {"seed": seed, "verbosity": -1}, data, _rounds(booster))
 
 
 def _train_xgboost(booster: Any, frame: pd.DataFrame, goal: Any, seed: int) -> Any:
     import xgboost
 
-    learner = json.loads(booster.save_config())["learner"]
+    learner = config(booster)
     if learner["gradient_booster"]["name"] != "gbtree":
         raise ModelError("only an XGBoost booster of plain trees can be refitted.")
     objective = learner["objective"]
@@ -220,11 +220,11 @@ def _train_xgboost(booster: Any, frame: pd.DataFrame, goal: Any, seed: int) -> A
     params = {k: v for k, v in params.items() if v not in ("", "()") and k != "learning_rate"}
     for group in objective.values():
         params |= group if isinstance(group, dict) else {}
-    forest = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
-    params |= _measured(forest["trees"][:50], params)
+    grown = forest(booster)
+    params |= _measured(grown["trees"][:50], params)
     params |= {
         "objective": objective["name"],
-        "num_parallel_tree": forest["gbtree_model_param"]["num_parallel_tree"],
+        "num_parallel_tree": grown["gbtree_model_param"]["num_parallel_tree"],
         "nthread": learner["generic_param"]["nthread"],
         "seed": seed,
         "verbosity": 0,
@@ -274,8 +274,8 @@ def _unfitted_catboost(model: Any, seed: int) -> Any:
     return type(model)(params) if type(model).__name__ == "CatBoost" else type(model)(**params)
 
 
-def _train_catboost(model: Any, frame: pd.DataFrame, goal: Any, seed: int) -> Any:
-    fresh = _unfitted_catboost(model, seed).fit(catboost_rows(model, frame)(frame), goal)
+def _train_catboost(model: Any, frame: pd.DataFrame, goal: Any, seed: int, how: Calling) -> Any:
+    fresh = _unfitted_catboost(model, seed).fit(catboost_rows(model, frame, how)(frame), goal)
     if cut := dict(model.get_metadata()).get("binclass_probability_threshold"):
         fresh.get_metadata()["binclass_probability_threshold"] = cut
     return fresh

@@ -41,14 +41,14 @@ class Hints:
         hints, read = replace(self, inquiries=[]), {_bare(name).lower() for name in cells}
         unread = [name for name in names if _bare(name).lower() not in read]
 
-        def own(name: str) -> str:
+        def own(name: str, names: Collection[str] = self.features or ()) -> str:
             """A model without names gives positions, as in "#0"."""
             if self.features is None:
-                return list(cells)[int(name[1:])]
-            return respelt([name], cells)[name]
+                return dict(enumerate(cells)).get(int(name[1:]), name)
+            return respelt([name], names)[name]
 
         for inquiry in self.inquiries:
-            found = inquiry(unread, lambda name: cells.get(own(name)))
+            found = inquiry(unread, lambda name: cells.get(own(name, cells)))
             levels = {own(name): values for name, values in found.levels.items()}
             texts = {own(name): values for name, values in found.categories.items()}
             hints = replace(
@@ -60,8 +60,8 @@ class Hints:
         return hints
 
     def settled_on(self, frame: Any) -> "Hints":
-        """The hints for a frame of features, under the frame's own names."""
-        return self.spelt_as(frame.columns).settled([], {str(n): frame[n] for n in frame.columns})
+        """The hints for a frame of features."""
+        return self.settled([], {str(n): frame[n] for n in frame.columns})
 
 
 def underscored(name: object) -> str:

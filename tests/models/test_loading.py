@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,13 +14,15 @@ import skops.io
 from sklearn import ensemble, linear_model, neighbors, neural_network, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from cbr_xai.errors import ModelError
+from cbr_xai.errors import MissingExtraError, ModelError
 from cbr_xai.models.loading import load_named, load_stored
+from cbr_xai.models.skops_types import is_harmless
 
 
 class LeavesMarker:
@@ -130,7 +133,13 @@ def test_a_pickle_finds_the_users_own_module(tmp_path):
     ("name", "content", "message"),
     [
         ("absent.joblib", None, "no model file"),
-        (".", None, "no model file"),
+        (".", None, "folder with no MLmodel file"),
+        ("models:/credit/3", None, "not on this machine"),
+        ("m.pmml", b"<?xml version='1.0'?><PMML>", "is a PMML model.*Export it as ONNX"),
+        ("m.rds", b"\x1f\x8b", "is an R model"),
+        ("m.tflite", b"\0\0\0\0TFL3", "is a TensorFlow Lite model"),
+        ("m.json", b'{"name": "tree", "tree_info": []}', "is a LightGBM dump.*save_model"),
+        ("m.bin", b"binf\0", "old binary format"),
         ("absent:score", None, "no module 'absent'"),
         ("notes.txt", b"age,debt\n1,2\n", "It must be a whole joblib"),
         ("table.csv", b"city,debt\nZug,2\n", "is a table"),
@@ -159,6 +168,8 @@ def test_what_cannot_be_loaded_is_named(tmp_path, name, content, message):
         neural_network.MLPClassifier(2, max_iter=2),
         neighbors.KNeighborsClassifier(),
         linear_model.SGDClassifier(),
+        make_pipeline(SelectKBest(k=2), linear_model.LogisticRegression()),
+        ensemble.HistGradientBoostingClassifier(max_iter=2, categorical_features=[0]),
         CalibratedClassifierCV(svm.SVC(), cv=2),
         GridSearchCV(linear_model.LogisticRegression(), {"C": [1]}, cv=2),
         TunedThresholdClassifierCV(linear_model.LogisticRegression(), cv=2, thresholds=5),
@@ -178,3 +189,37 @@ def test_a_skops_file_cannot_bring_a_function():
     skops.io.dump(FunctionTransformer(json.loads), "model.skops")
     with pytest.raises(ModelError, match=r"could run code: json\.loads"):
         load_named("model.skops")
+
+
+@pytest.mark.parametrize("name", ["sklearn.metrics._ranking.partial", "sklearn.utils.Parallel"])
+def test_a_trusted_module_does_not_lend_what_it_imports(name):
+    assert not is_harmless(name)
+    assert is_harmless("sklearn.metrics._ranking.roc_auc_score")
+
+
+def mlflow_folder(flavours):
+    Path("saved").mkdir()
+    Path("saved/MLmodel").write_text(f"flavors:\n  python_function:\n    env: a.yaml\n{flavours}")
+
+
+def test_an_mlflow_folder_stands_for_its_model_file(data):
+    model = linear_model.LogisticRegression().fit(data.numbers, data.two)
+    mlflow_folder("  sklearn:\n    code: null\n    pickled_model: model.pkl\n")
+    Path("saved/model.pkl").write_bytes(pickle.dumps(model))
+    source = load_named("saved")[1]
+    assert (source["kind"], Path(source["path"]).name) == ("pickle", "model.pkl")
+    np.testing.assert_array_equal(load_stored(source).coef_, model.coef_)
+
+
+def test_another_mlflow_flavour_is_named():
+    mlflow_folder("  spark:\n    model_data: sparkml\n")
+    with pytest.raises(ModelError, match=r"MLflow model of the flavour .*spark.*pyfunc"):
+        load_named("saved")
+
+
+def test_a_keras_file_is_read_by_keras(monkeypatch):
+    with zipfile.ZipFile("m.keras", "w") as archive:
+        archive.writestr("model.weights.h5", "")
+    monkeypatch.setitem(sys.modules, "keras", None)
+    with pytest.raises(MissingExtraError, match="pip install keras"):
+        load_named("m.keras")

@@ -31,9 +31,17 @@ def test_logits_and_probabilities_agree(data, ask, last):
 @pytest.mark.parametrize("last", [nn.Identity(), nn.Sigmoid()])
 def test_one_output_is_a_probability_only_for_two_classes(data, ask, last):
     module = nn.Sequential(linear(1), last)
-    answer = ask(module, data.numbers, targets=[0, 1])
+    answer = ask(module, data.numbers, labels=[0, 1])
     np.testing.assert_allclose(answer.outputs[:, 1:], raw(linear(1), data).sigmoid(), atol=1e-6)
     np.testing.assert_allclose(ask(module, data.numbers).outputs, raw(module, data), atol=1e-6)
+
+
+def test_one_output_near_zero_and_one_is_a_number_and_not_a_logit(data, ask):
+    assert ask(linear(1), data.numbers, targets=[0, 1]).labels is None
+    wide = linear(1)
+    wide.weight.data *= 100
+    answer = ask(wide, data.numbers, targets=[0, 1])
+    assert (answer.labels, answer.scale.endswith("not a probability")) == ([0, 1], True)
 
 
 def test_a_training_module_is_evaluated_and_left_as_it_was(data, ask):
