@@ -12,6 +12,12 @@ from cbr_xai.records import Value
 from cbr_xai.tables.values import HUGE
 
 
+def named_dtype(name: str) -> Any:
+    """The dtype of a stored name. Before pandas 3, "str" is numpy's, and text is "object"."""
+    dtype = pd.api.types.pandas_dtype(name)
+    return np.dtype(object) if isinstance(dtype, np.dtype) and dtype.kind == "U" else dtype
+
+
 def number_array(codes: Vector, dtype: Any, exact: Mapping[float, Value]) -> Any:
     """``exact`` has the huge integers that some of the codes stand for."""
     nullable = not isinstance(dtype, np.dtype)

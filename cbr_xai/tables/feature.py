@@ -16,7 +16,7 @@ from cbr_xai.arrays import Vector
 from cbr_xai.errors import RowError
 from cbr_xai.records import Value
 from cbr_xai.tables.dates import possible_dates
-from cbr_xai.tables.dtypes import level_dtype, number_array, typed_array
+from cbr_xai.tables.dtypes import level_dtype, named_dtype, number_array, typed_array
 from cbr_xai.tables.exact import ExactCodes
 from cbr_xai.tables.limits import check_limit
 from cbr_xai.tables.numbers import DOUBTFUL, possible_numbers
@@ -91,7 +91,7 @@ class Feature:
     def pandas_dtype(self) -> Any:
         if self.levels is not None:
             return level_dtype(self.levels, self.ordered, self.level_type)
-        return pd.api.types.pandas_dtype(self.dtype)
+        return named_dtype(self.dtype)
 
     @cached_property
     def _keeps_digits(self) -> bool:
@@ -119,7 +119,7 @@ class Feature:
         known = self.levels or self.categories[: self.known]
         types = {type(value) for value in known}
         if not types:
-            types = {{"b": bool, "O": str}.get(self.pandas_dtype.kind, float)}
+            types = {{"b": bool, "O": str, "U": str}.get(self.pandas_dtype.kind, float)}
         return Spellings(known, str if str in types else bool if types == {bool} else float)
 
     def parse(self, cell: Any, style: str = "") -> Value:
@@ -129,6 +129,8 @@ class Feature:
         """
         if type(cell) is int and self.kind == "integer" and abs(cell) < 2**24:
             return cell
+        if type(cell) is float and self.kind == "number" and abs(cell) < HUGE and not self._narrow:
+            return cell + 0.0
         if isinstance(cell, (list, dict, np.ndarray)):
             raise self._refusal(cell, "a single value")
         value = cell.isoformat() if self.offset and hasattr(cell, "tzinfo") else plain(cell)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.arrays import Indices, Matrix
+from cbr_xai.tables.dtypes import named_dtype, typed_array
 from cbr_xai.tables.feature import Feature
 from cbr_xai.tables.libraries import LIBRARY
 from cbr_xai.tables.values import HUGE
@@ -20,7 +21,7 @@ Block = tuple[Any, Indices]  # the values of one column, or a matrix with a row 
 
 
 class FrameMaker:
-    """Converts all the number columns of one numpy dtype in a single step."""
+    """Converts all the number columns of one dtype in a single step, and all the text columns."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
         self._features = features
@@ -30,7 +31,13 @@ class FrameMaker:
             dtype = feature.pandas_dtype if feature.kind in ("number", "integer") else None
             plain = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
             groups.setdefault(str(dtype) if plain else None, []).append(place)
-        self._others = groups.pop(None, [])
+        others = groups.pop(None, [])
+        texts = [p for p in others if features[p].kind == "category" and features[p].dtype == "str"]
+        self._others, self._texts = sorted({*others} - {*texts}), np.array(texts, dtype=np.intp)
+        self._known = np.array([features[place].known for place in texts], dtype=np.intp)[:, None]
+        self._starts = np.cumsum(self._known, axis=0) - self._known
+        known = [value for p in texts for value in features[p].categories[: features[p].known]]
+        self._words = typed_array(known, named_dtype("str"))
         self._groups = [(np.dtype(dtype), np.array(places)) for dtype, places in groups.items()]
 
     def __call__(self, rows: Matrix) -> pd.DataFrame:
@@ -53,6 +60,13 @@ class FrameMaker:
                     values, places = values[fits], places[fits]
             if len(places):
                 blocks.append((values, places))
+        if len(self._texts):
+            codes, count = rows.T[self._texts], len(rows)
+            fits = (codes < self._known).all(axis=1)  # not so if any is missing or unseen
+            singly += self._texts[~fits].tolist()
+            words = self._words.take((codes + self._starts)[fits].astype(np.intp).ravel())
+            for n, place in enumerate(self._texts[fits][:, None]):
+                blocks.append((_as_block(words[n * count : (n + 1) * count]), place))
         for place in singly:
             column = self._features[place].column(rows[:, place])
             blocks.append((_as_block(column), np.array([place])))

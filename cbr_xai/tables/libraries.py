@@ -71,7 +71,8 @@ def _to_polars(frame: pd.DataFrame) -> Any:
         if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
             values = column.to_numpy()
             made = nw.new_series(name, values, backend="polars")
-            return made.fill_nan(None) if values.dtype.kind == "f" else made
+            floats = values.dtype.kind == "f"
+            return made.scatter(np.flatnonzero(np.isnan(values)).tolist(), None) if floats else made
         cells = column.to_numpy(dtype=object, na_value=None).tolist()
         dtype: Any = nw.String if isinstance(column.dtype, pd.StringDtype) else None
         if isinstance(column.dtype, pd.CategoricalDtype):

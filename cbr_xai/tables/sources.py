@@ -51,6 +51,9 @@ def load_cells(data: Any, wanted: Collection[str], order: Sequence[str] | None =
     if isinstance(loaded, Table):
         return loaded
     names = [str(label) for label in loaded.columns.tolist()]
+    # One row of mixed types is far quicker to take whole. A row of numbers would become floats.
+    if len(loaded) == 1 and (row := loaded.iloc[0]).dtype == object:
+        return Table(origin, names, row.to_numpy()[None, :], [1])
     return Table(origin, names, loaded.to_numpy(dtype=object), range(1, len(loaded) + 1))
 
 

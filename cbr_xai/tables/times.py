@@ -10,6 +10,7 @@ import pandas as pd
 
 from cbr_xai.arrays import Vector
 from cbr_xai.tables.dates import possible_dates
+from cbr_xai.tables.dtypes import named_dtype
 from cbr_xai.tables.exact import ExactCodes
 from cbr_xai.tables.values import plain
 
@@ -26,7 +27,7 @@ class Times:
     """
 
     def __init__(self, dtype: str, form: str | None, digits: int, offset: str | None) -> None:
-        self._dtype = pd.api.types.pandas_dtype(dtype)
+        self._dtype = named_dtype(dtype)
         self._form, self._offset = form, offset
         self._digits = digits if form and "%f" in form else 0
         self._zone = dt.datetime.strptime(offset, "%z").tzinfo if offset else None

@@ -53,7 +53,7 @@ SAME = {
     "title.csv": lambda f: "Applicants\nTarget:,outcome\n\n" + text(f),
     "sep line.csv": lambda f: "sep=;\n" + text(f, sep=";"),
     "empty rows.csv": lambda f: text(f).replace("\n", "\n,,,,,,,,\n\n", 2),
-    "trailing separator.csv": lambda f: text(f, lineterminator=",\n"),
+    "trailing separator.csv": lambda f: text(f).replace("\n", ",\n"),
     "joined.csv": lambda f: text(f[:3]) + text(f[3:]),
     "index.csv": lambda f: f.to_csv(),
     "reordered.csv": lambda f: text(f.assign(remark="seen").iloc[:, ::-1]),
