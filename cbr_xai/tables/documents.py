@@ -36,8 +36,13 @@ def read_toml(path: str | os.PathLike[str], where: str) -> dict[str, Any]:
         tables: dict[str, Any] = _parsed(tomllib.loads, text, where)
     except InputError:
         raise
+    except UnicodeDecodeError as error:
+        raise InputError(f"{where} is not UTF-8 text. Save it as UTF-8.") from error
     except ValueError as error:
-        raise InputError(f"{where} is not TOML in UTF-8: {error}. Correct it.") from error
+        raise InputError(
+            f"{where} is not valid TOML: {error}. Write text in straight quotes, "
+            'as in: key = ["age"]'
+        ) from error
     return tables
 
 

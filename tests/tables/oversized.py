@@ -10,7 +10,7 @@ import pandas as pd
 
 from cbr_xai.errors import InputError
 from cbr_xai.images.sources import as_pixels
-from cbr_xai.tables.documents import read_toml
+from cbr_xai.policy.policy import Policy
 from cbr_xai.tables.rows import read_rows
 from cbr_xai.tables.schema import Schema
 
@@ -20,7 +20,7 @@ SPARE_BYTES, SECONDS = 400 << 20, 8
 def refusal(name):
     try:
         if name.endswith(".toml"):
-            read_toml(name, name)
+            Policy.from_toml(name)
         elif name.endswith(".png"):
             as_pixels(name, name)
         else:

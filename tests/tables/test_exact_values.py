@@ -10,11 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cbr_xai import Engine
 from cbr_xai.errors import InputError
 from cbr_xai.tables.hints import Hints
 from cbr_xai.tables.rows import read_rows
 from cbr_xai.tables.schema import Schema, instances
 from cbr_xai.tables.training import read_training
+from tests.engine.lending import QUICK
 
 quickly = settings(max_examples=15, deadline=None, derandomize=True, database=None)
 
@@ -162,3 +164,22 @@ def test_bins_none_and_zoned_objects_stay_what_they_are():
     assert handed(stored(frame), frame).flag[1] is None
     zoned = pd.DataFrame({"at": pd.Series([noon], dtype=object)})
     assert handed(stored(zoned), zoned)["at"][0].hour == 12
+
+
+def test_the_engine_gives_the_models_own_outcomes_for_such_a_file(save):
+    """Each column alone would flip an outcome if it were rounded or moved to UTC."""
+    rng = np.random.default_rng(0)
+    times = pd.Timestamp("2024-03-25", tz="Europe/Oslo") + pd.to_timedelta(
+        rng.integers(0, 14 * 86_400_000, 40), unit="ms"
+    )
+    path = save(
+        pd.DataFrame({"at": times, "shop": rng.integers(10**17, 10**18, 40)}).to_csv(index=False)
+    )
+
+    def model(frame):
+        hour, millisecond = (frame["at"].str[a:b].astype(int) for a, b in ((11, 13), (20, 23)))
+        return (hour + millisecond + frame.shop) % 2 == 1
+
+    with Engine.create("base", model, path, **QUICK) as engine:
+        answers = engine.explain_many(pd.read_csv(path)[:8])
+    assert [a.prediction["outcome"] for a in answers] == list(model(pd.read_csv(path))[:8])

@@ -92,7 +92,7 @@ def refusals(tmp_path_factory):
 def test_oversized_input_is_refused_within_caps_on_memory_and_time(name, refusals):
     what = OVERSIZED[name][1]
     assert f"more than {LIMITS[what]:,} {what}" in refusals.get(name, "it was killed")
-    assert refusals[name].startswith(name)
+    assert name in refusals[name]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_the_largest_limits_when_they_are_lowered(what, name, contents, save, mo
 def test_toml_within_the_limits_is_read(save):
     path = save("\ufeffa.b = [1.5]\nc = [\n" + "0.5, " * 100 + "]\n", "p.toml")
     assert read_toml(path, "the policy") == {"a": {"b": [1.5]}, "c": [0.5] * 100}
-    with pytest.raises(InputError, match="the policy is not TOML"):
+    with pytest.raises(InputError, match="the policy is not valid TOML"):
         read_toml(save("a = ", "p.toml"), "the policy")
 
 
