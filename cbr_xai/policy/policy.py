@@ -1,6 +1,5 @@
 """What advice may ask of a person. A policy is data: nothing in it is ever evaluated."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.policy.entries import ENTRIES, read_link, read_list, read_name, read_table, read_value
 from cbr_xai.records import Json, Value
+from cbr_xai.tables.documents import read_toml
 
 _LISTS = ("immutable", "increase_only", "decrease_only", "protected", "mutable")
 
@@ -90,17 +90,9 @@ class Policy:
     @classmethod
     def from_toml(cls, path: str | Path) -> "Policy":
         """A policy from a TOML file with the same fields."""
+        tables = read_toml(path, f"the policy {path}")
         try:
-            return cls.from_dict(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
-        except OSError as error:
-            raise InputError(f"cannot read the policy {path}: {error.strerror}.") from error
-        except UnicodeDecodeError as error:
-            raise InputError(f"the policy {path} is not UTF-8 text. Save it as UTF-8.") from error
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(
-                f"the policy {path} is not valid TOML: {error}. Write names in straight quotes, "
-                'as in: immutable = ["age"]'
-            ) from error
+            return cls.from_dict(tables)
         except InputError as error:
             raise InputError(f"{path}: {str(error).removeprefix('policy: ')}") from None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -99,7 +100,8 @@ def _notable(frame: pd.DataFrame, columns: Sequence[Json]) -> Indices:
         elif column.notna().any():
             dated = description["kind"] == "date"
             form = description.get("date_format")
-            values = pd.to_datetime(column, format=form, errors="coerce") if dated else column
+            as_times = partial(pd.to_datetime, format=form, errors="coerce", utc=True)
+            values = as_times(column) if dated else column
             places.extend([values.argmin(), values.argmax()])
     return np.array(places, dtype=np.intp)
 

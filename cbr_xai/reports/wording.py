@@ -1,14 +1,13 @@
 """The user's own words and codes for reasons."""
 
 import os
-import tomllib
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.records import Json, Reason, Record
 from cbr_xai.reports.text import clean
+from cbr_xai.tables.documents import read_toml
 
 Wording: TypeAlias = Mapping[str, Mapping[str, Any]] | str | os.PathLike[str]
 Entries: TypeAlias = dict[str, Json]
@@ -36,12 +35,7 @@ def read_wording(wording: Wording, features: Collection[str]) -> Entries:
     tables: Any = wording
     if isinstance(wording, str | os.PathLike):
         source = repr(str(wording))
-        try:
-            tables = tomllib.loads(Path(wording).read_text(encoding="utf-8-sig"))
-        except OSError as error:
-            raise InputError(f"cannot read {source}: {error.strerror}. Check the path.") from error
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{source} is not TOML in UTF-8: {error}. Correct it.") from error
+        tables = read_toml(wording, source)
         if not tables:
             raise InputError(f"{source} is empty. Add a table with 'text' for each feature.")
     if not isinstance(tables, Mapping):
