@@ -20,6 +20,7 @@ from cbr_xai.models.fast.kinds import Unsupported
 
 _HERE = Path(__file__)
 _ENTRY = "cbr_xai_kernel"
+_C_LIBRARY = {"exp", "expf", "floor", "log", "log1p", "sqrt"}  # which Python has loaded already
 _first_byte: Any = ctypes.c_char.from_buffer
 _LOCK = threading.Lock()  # LLVM is not safe for threads
 
@@ -130,6 +131,6 @@ def _compile(name: str, types: str, machine: Any) -> Any:
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, builder)
     needed = {function.name for function in module.functions if function.is_declaration}
-    if any(not symbol.startswith("llvm.") for symbol in needed - {"log1p"}):
+    if any(not symbol.startswith("llvm.") for symbol in needed - _C_LIBRARY):
         raise Unsupported(needed)
     return module
