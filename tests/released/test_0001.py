@@ -13,6 +13,8 @@ import pytest
 from cbr_xai import Audit, Engine
 from cbr_xai.records import METHOD
 from cbr_xai.store import tables
+from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import Retention
 from tests.released.lender import MODELS, Scorecard, applicants
 
 HERE = Path(__file__).parent
@@ -113,3 +115,14 @@ def test_a_read_only_copy_is_read_and_verified_as_it_is(old, monkeypatch):
         check_whole(audit)
         assert audit.replay()["ok"]
     assert layout(old) == before
+
+
+def test_after_the_first_new_answer_no_record_can_pass_as_an_old_one(old):
+    with Engine.open(old, MODELS[1]) as engine, CaseBase.open(old) as store:
+        earlier = FACTS["records"][-1]
+        twin = engine.explain(earlier["instance"], full=True, subject="twin")
+        (forged,) = store.retain([Retention(earlier | {"state": twin.record["state"]}, "forged")])
+        assert store.methods() == {METHOD: twin.id}
+        assert engine.audit.replay(twin.id)["reproduced"] == 1
+        (finding,) = engine.audit.replay(forged["id"])["findings"]
+    assert finding["fields"] == [{"field": "method", "recorded": 1, "replayed": METHOD}]

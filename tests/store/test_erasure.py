@@ -138,3 +138,14 @@ def test_nothing_to_erase_is_bad_input(full):
         with pytest.raises(InputError):
             full.erase(**choice)
     assert full.checkpoint() == checkpoint
+
+
+def test_the_notices_of_a_redacted_record_go_too(folder):
+    with CaseBase.create(folder, SPEC, []) as base:
+        populate(base)
+        for number, text in enumerate(["Yours.", "Borrow 987,654.", "Buy a house."], 1):
+            base.log("notice", {"text": text}, number)
+        base.erase("Q-private")
+        assert [event.record for event in base.events("notice")] == [3]
+        assert not any(b"987,654" in data for data in support.files_of(folder).values())
+        assert base.verify().problem is None
