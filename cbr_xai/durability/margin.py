@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.durability.parameters import DURABILITY
 from cbr_xai.problem.decision import Goal
 from cbr_xai.problem.problem import Problem
@@ -44,26 +44,43 @@ def log_odds(share: float) -> float:
 
 def _prior_law(problem: Problem) -> list[float]:
     numbers = problem.decision.labels is None
-    least, rate = DURABILITY.number_margin if numbers else DURABILITY.class_margin
+    rates = DURABILITY.number_margin if numbers else DURABILITY.class_margin
     start = log_odds(DURABILITY.at_cutoff)
-    slope = (log_odds(DURABILITY.at_margin) - start) / (least + rate * variation(problem))
-    return [round(start, 3), round(slope, 3)]
+    slope = (log_odds(DURABILITY.at_margin) - start) / np.dot(rates, [1, *variation(problem)])
+    return [round(start, 3), round(float(slope), 3)]
 
 
-def variation(problem: Problem) -> float:
-    """How far the score is from a sum of single effects: the part that a retrain changes most.
+def variation(problem: Problem) -> tuple[float, float]:
+    """The score's roughness and its interactions near the cut-off: what a retrain changes most.
 
-    Two rows exchange half of their fields. An additive score keeps its total.
+    Both are 0 for a linear score. They are measured on mixtures of two real rows, since a model
+    may have memorised the rows themselves.
     """
-    rng, fields = np.random.default_rng(0), problem.rules.fields
-    pairs = rng.integers(len(problem.rows), size=(2, DURABILITY.variation_rows))
-    exchanged = (rng.random((pairs.shape[1], len(fields))) < 0.5)[:, fields]
-    first, second = problem.rows[pairs]
-    mixed = np.concatenate([np.where(exchanged, second, first), np.where(exchanged, first, second)])
-    outputs = np.concatenate([problem.outputs[pairs.ravel()], problem.wrapper(mixed)])
-    if problem.decision.labels is None:
-        scores = outputs[:, 0] / problem.decision.spread
-    else:
-        own = outputs[np.arange(len(outputs)), np.tile(problem.outcomes[pairs[0]], 4)].clip(0, 1)
-        scores = np.log((own + DURABILITY.grain) / (1 - own + DURABILITY.grain))
-    return float(np.median(np.abs([1, 1, -1, -1] @ scores.reshape(4, -1))))
+    rng, fields, schema = np.random.default_rng(0), problem.rules.fields, problem.schema
+    count, usual = DURABILITY.variation_rows, np.bincount(problem.outcomes).argmax()
+
+    def drawn(among: Mask, size: int) -> Matrix:
+        return problem.rows[rng.choice(np.flatnonzero(among if among.any() else ~among), size)]
+
+    def scores(rows: Matrix) -> Vector:
+        outputs = problem.wrapper(rows)
+        if problem.decision.labels is None:
+            return (outputs[:, 0] - problem.decision.centre) / problem.decision.spread
+        odds = outputs.clip(0, 1) + DURABILITY.grain
+        return np.asarray(np.log(odds[:, usual] / np.delete(odds, usual, axis=1).max(axis=1)))
+
+    ends = (
+        drawn(side, 3 * count) for side in (problem.outcomes == usual, problem.outcomes != usual)
+    )
+    mixed = np.where(rng.random((3 * count, len(fields)))[:, fields] < 0.5, *ends)
+    own = scores(mixed)
+    near = np.argsort(np.abs(own), kind="stable")[:count]
+    x, (one, other) = mixed[near], (drawn(problem.sampled, count) for _ in range(2))
+    step = np.where(schema.categorical, 0.0, np.nan_to_num(one - other)) * DURABILITY.variation_step
+    lots = rng.random(x.shape)[:, fields]
+    first, second = lots < 0.25, lots > 0.75
+    shifted = [schema.snap(np.clip(x + side * step, schema.low, schema.high)) for side in (1, -1)]
+    swapped = [np.where(part, one, x) for part in (first, second, first | second)]
+    up, down, a, b, both = scores(np.concatenate(shifted + swapped)).reshape(5, -1)
+    centre = own[near]
+    return float(np.abs(up + down - 2 * centre).mean()), float(np.abs(centre + both - a - b).mean())

@@ -43,6 +43,7 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
     references, wrapper = sample_references(training, model, choices)
     structure = learn_structure(training.frame, training.columns, wrapper.predictor.missing)
     spec = describe(references, wrapper, choices, structure=structure)
+    spec = replace(spec, table_rows=len(training.frame))
     return _calibrated(Problem(0, spec, references, model, plugins))
 
 
@@ -106,6 +107,7 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
     fresh = describe(references, wrapper, choices, structure=structure)
     if same_model and not {"reference", "threshold"} & changes.keys():
         fresh = replace(fresh, populations=spec.populations)
+    fresh = replace(fresh, table_rows=spec.table_rows)
     return _calibrated(Problem(0, fresh, references, model, old.plugins))
 
 

@@ -120,9 +120,12 @@ def test_neighbours_whose_advice_broke_ask_for_more_margin(problem):
     assert needed(0.2) < needed(0) < needed(-0.2)
 
 
-def test_an_additive_score_has_no_variation_and_an_interaction_has():
-    assert variation(problem_of()) < 0.02
-    assert variation(problem_of(Logistic(lambda f: f.x0 * f.x1 + f.x2 * f.x3))) > 0.5
+def test_variation_tells_a_linear_score_from_a_rough_one_and_from_interactions():
+    assert max(variation(problem_of())) < 0.03
+    rough, joint = variation(problem_of(Logistic(lambda f: f.x0 * f.x1 + f.x2 * f.x3)))
+    assert rough < 0.1 < 0.2 < joint
+    rough, joint = variation(problem_of(Logistic(lambda f: np.sin(20 * f.x0) + f.x1)))
+    assert joint < 0.1 < 0.5 < rough
 
 
 def test_effort_counts_percentiles_so_a_long_tail_is_not_cheap():
