@@ -211,7 +211,7 @@ class Feature:
         if not self._times.holds(time):
             raise RowError(
                 f"column {self.name!r}: {value!r} gives the time more exactly than the reference "
-                f"table, whose format is {self.date_format}. Write it in that format."
+                f"table. Write it in the format {self.date_format or '%Y-%m-%d'}."
             )
         return time
 

@@ -41,7 +41,7 @@ def _column(column: Any) -> pd.Series:
         times = pd.Series(np.array(column.dt.timestamp(unit).to_list(), dtype=f"M8[{unit}]"))
         return times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
     if isinstance(dtype, nw.Enum):
-        return pd.Series(pd.Categorical(column.to_list(), dtype.categories))
+        return pd.Series(pd.Categorical(column.to_list(), dtype.categories, ordered=True))
     return pd.Series(column.to_list(), dtype="category" if dtype == nw.Categorical else None)
 
 
@@ -76,7 +76,8 @@ def _to_polars(frame: pd.DataFrame) -> Any:
         cells = column.to_numpy(dtype=object, na_value=None).tolist()
         dtype: Any = nw.String if isinstance(column.dtype, pd.StringDtype) else None
         if isinstance(column.dtype, pd.CategoricalDtype):
-            dtype = nw.Enum(column.cat.categories.tolist())
+            levels = column.cat.categories.tolist()
+            dtype = nw.Enum(levels) if column.cat.ordered else nw.Categorical
         return nw.new_series(name, cells, dtype, backend="polars")
 
     first, *others = (series(name, column) for name, column in frame.items())

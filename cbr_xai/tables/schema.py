@@ -1,5 +1,6 @@
 """The columns of a problem, and the one coded matrix that stands for users' rows inside."""
 
+import datetime as dt
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -30,7 +31,8 @@ def describe_column(name: str, column: pd.Series, categorical: bool = False) -> 
     dtype = str(column.dtype)
     kind: Kind = "category"
     if contents in ("datetime64", "datetime", "date"):
-        kind, dtype = "date", _time_dtype(name, column)
+        days = contents == "date" and not any(isinstance(c, dt.datetime) for c in column.dropna())
+        kind, dtype = "date", dtype if days else _time_dtype(name, column)
     elif not categorical and contents in ("integer", "floating", "mixed-integer-float", "decimal"):
         numbers = column.dropna().to_numpy(dtype=float)
         kind = "integer" if len(numbers) and np.array_equal(numbers, numbers.round()) else "number"
@@ -43,10 +45,10 @@ def describe_column(name: str, column: pd.Series, categorical: bool = False) -> 
 
 
 def _time_dtype(name: str, column: pd.Series) -> str:
-    """Dates that are Python objects become a datetime column in their own time zone."""
+    """Times that are Python objects become a datetime column in their own time zone."""
     try:
         dtype = column.dtype
-        if dtype.kind == "O" or "date32" in str(dtype) or "date64" in str(dtype):
+        if dtype.kind == "O":
             zones = {str(getattr(cell, "tzinfo", None)) for cell in column.dropna()}
             (zone,) = zones
             return str(pd.api.types.pandas_dtype(f"datetime64[us, {zone}]".replace(", None", "")))

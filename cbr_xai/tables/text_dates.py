@@ -44,7 +44,7 @@ def text_dates(name: str, column: pd.Series, place: Callable[[int], str]) -> tup
         odd = pd.to_datetime(column, format=formats[0], errors="coerce", utc=True).isna().to_numpy()
     rows = np.flatnonzero(odd & column.notna().to_numpy())
     if len(rows):
-        reader = Feature(name, "date", "object", offset=fields.get("offset"))
+        reader = Feature(name, "date", "datetime64[ns]", offset=fields.get("offset"))
         writer = Feature(name, "date", "object", **fields)
 
         def rewrite(cell: Value) -> object:

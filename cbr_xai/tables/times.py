@@ -32,6 +32,7 @@ class Times:
         self._digits = digits if form and "%f" in form else 0
         self._zone = dt.datetime.strptime(offset, "%z").tzinfo if offset else None
         self._exact = ExactCodes()
+        self._days = not form and (dtype == "object" or dtype.startswith(("date32", "date64")))
 
     def iso(self, time: dt.datetime) -> str:
         """A time as a record holds it. It keeps its offset only if the model is shown that."""
@@ -48,7 +49,9 @@ class Times:
     def value(self, code: float) -> str:
         if code in self._exact.values:
             return str(self._exact.values[code])
-        time = _EPOCH + dt.timedelta(seconds=round(code * _DAY))
+        time = _EPOCH + dt.timedelta(
+            seconds=round(code) * _DAY if self._days else round(code * _DAY)
+        )
         return self.iso(time.replace(tzinfo=dt.UTC).astimezone(self._zone) if self._zone else time)
 
     def column(self, codes: Vector) -> Any:
@@ -59,6 +62,9 @@ class Times:
             texts = np.array([*self._texts([*map(self.value, known)]), np.nan], dtype=object)
             return pd.array(texts[places], dtype=self._dtype)
         missing = np.isnan(codes)
+        if self._days:
+            days = np.where(missing, 0, np.rint(codes)).astype(np.int64).astype("M8[D]")
+            return pd.array(np.where(missing, None, days.astype(object)), dtype=self._dtype)
         seconds = np.where(missing, 0, np.rint(codes * _DAY)).astype(np.int64).astype("M8[s]")
         seconds[missing] = np.datetime64("NaT", "s")
         stored = getattr(self._dtype, "pyarrow_dtype", self._dtype)
@@ -97,7 +103,7 @@ class Times:
 
     def holds(self, value: str) -> bool:
         """Whether the column's format has room for a time's hours, minutes and seconds."""
-        time, form = dt.datetime.fromisoformat(value), self._form or "%M%S"
+        time, form = dt.datetime.fromisoformat(value), self._form or ("" if self._days else "%M%S")
         if "%S" in form:
             return True
         minutes = time.hour or time.minute

@@ -1,7 +1,9 @@
 """The reference table that a case base is built from, typed as the model was trained."""
 
+import datetime as dt
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 
 from cbr_xai.errors import InputError
 from cbr_xai.records import Json, Value
+from cbr_xai.tables.dtypes import named_dtype
 from cbr_xai.tables.grid import UNNAMED
 from cbr_xai.tables.hints import Hints
 from cbr_xai.tables.libraries import LIBRARY
@@ -23,6 +26,9 @@ from cbr_xai.tables.typed import RawColumn
 from cbr_xai.tables.values import plain
 
 _CLASSES = 20  # a target with more distinct values than this is a number, if most of them are
+# Lists and the like are refused later, by their row.
+_KEPT = (str, Number, np.bool_, dt.date, np.datetime64, list, dict, np.ndarray)
+_CONVERT = "Convert it to numbers, text or dates, and have the model convert it back if it must."
 
 
 @dataclass
@@ -160,8 +166,9 @@ def _one_spelling(labels: pd.Series) -> pd.Series:
 
 def _correct(name: str, column: pd.Series, hints: Hints, where: Callable[[int], str]) -> pd.Series:
     """A frame keeps its own types and spellings, unless the model shows that they are wrong."""
-    if column.dtype.kind in "mc":
-        raise InputError(f"column {name!r} is of the type {column.dtype}. Convert it to numbers.")
+    if isinstance(column.dtype, pd.IntervalDtype):
+        column = column.astype("category")
+    _check_type(name, column)
     if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
         raw = RawColumn(name, column.to_numpy(dtype=object), where)
         distinct = raw.distinct()
@@ -175,6 +182,23 @@ def _correct(name: str, column: pd.Series, hints: Hints, where: Callable[[int], 
         *map(plain, column.cat.categories)
     ]
     return column if same else _with_levels(column, levels)
+
+
+def _check_type(name: str, column: pd.Series) -> None:
+    """Refuse values that could not be handed back to the model as they are."""
+    kind, held = column.dtype.kind, str(column.dtype)
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        types = {type(cell) for cell in column.dropna()}
+        odd = sorted(found.__name__ for found in types if not issubclass(found, _KEPT))
+        if odd:
+            raise InputError(f"column {name!r} holds {odd[0]} objects. {_CONVERT}")
+    try:
+        named_dtype(held)
+    except (TypeError, NotImplementedError):
+        # Zones and decimals have a stand-in, or a message of their own.
+        kind = kind if kind == "M" or "decimal" in held else "c"
+    if kind in "mc":
+        raise InputError(f"column {name!r} is of the type {held}. {_CONVERT}")
 
 
 def _describe(

@@ -155,11 +155,12 @@ def test_a_question_is_never_cut_to_the_reference_tables_precision():
     assert "more exactly than the reference table" in str(row.error)
 
 
-def test_bins_none_and_zoned_objects_stay_what_they_are():
+def test_bins_none_days_and_zoned_objects_stay_what_they_are():
     noon = dt.datetime(2024, 7, 1, 12, tzinfo=ZoneInfo("Europe/Oslo"))
     frame = pd.DataFrame(
         {"bins": pd.cut([1, 7.5], [0, 2.5, np.inf]), "flag": pd.Series([True, None], dtype=object)}
     )
+    frame["day"] = [noon.date(), None]
     same(handed(stored(frame), frame), frame)
     assert handed(stored(frame), frame).flag[1] is None
     zoned = pd.DataFrame({"at": pd.Series([noon], dtype=object)})

@@ -121,6 +121,8 @@ def test_the_users_frame_is_left_alone(people, hints):
         ({"x": ["a", ["b"]]}, {}, "row 2: column 'x' holds a list"),
         ({"x": ["a", ["b"]]}, {"categories": {"x": ["a"]}}, "row 2: column 'x' holds a list"),
         ({"x": pd.to_timedelta([1])}, {}, "Convert it to numbers"),
+        ({"x": [b"a"]}, {}, "column 'x' holds bytes objects"),
+        ({"x": pd.arrays.SparseArray([0, 1.5], fill_value=0)}, {}, "of the type Sparse"),
         ({"x": []}, {}, "no rows"),
         ({"x": [1]}, {"target": "x"}, "no feature columns"),
         ({"x": [1]}, {"target": "x", "features": ["x"]}, "cannot be the target"),
