@@ -58,7 +58,7 @@ class Candidates:
         for form in (*_SINGLE, *_POWERS):
             fit = np.abs(standardised(_function(form)(a=self._series)) @ unit.T)
             np.fill_diagonal(fit, 0)
-            for a, target in _best(fit, 0.97):
+            for a, target in _best(fit, _LIKELY if form == "{a}" else 0.97):  # it may be capped
                 self._singles[target].append(((a,), form.format(a=self._names[a])))
 
     def _find_pairs(self, among: Indices) -> None:

@@ -162,6 +162,8 @@ def _spellings(
 
 def _text(terms: list[str], weights: Vector, divide: bool, offset: float) -> str:
     text = ""
+    if offset > 0 and (weights < 0).all():  # 2024 - year
+        text, offset = f"{offset:.15g}", 0.0
     for term, weight in sorted(zip(terms, weights, strict=True), key=lambda pair: pair[1] < 0):
         size = f"{abs(weight):.12g}"
         scaled = term if size == "1" else f"{term} / {size}" if divide else f"{size} * {term}"

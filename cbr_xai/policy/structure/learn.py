@@ -14,7 +14,7 @@ from cbr_xai.policy.structure.groups import as_field, learn_groups
 from cbr_xai.policy.structure.identifiers import is_identifier
 from cbr_xai.policy.structure.lineage import Lineage, raw_first
 from cbr_xai.policy.structure.mappings import learn_mappings
-from cbr_xai.policy.structure.table import Column, read_columns
+from cbr_xai.policy.structure.table import Column, read_column, read_columns
 from cbr_xai.records import Json
 from cbr_xai.tables.schema import Schema
 
@@ -25,14 +25,13 @@ def learn_structure(
     """``missing`` is the number that the model itself takes for a missing value, if any."""
     columns = read_columns(frame, descriptions)
     identifiers = [column.name for column in columns if is_identifier(column)]
-    amounts = {d["name"] for d in descriptions if d["kind"] in ("number", "integer")}
     unknown: dict[str, list[float]] = {}
-    for n, column in enumerate(columns):
-        if column.name in amounts and column.name not in identifiers:
-            column = _without(column, model_codes(missing))
-            if codes := learn_codes(column):
+    for n, (column, description) in enumerate(zip(columns, descriptions, strict=True)):
+        if description["kind"] in ("number", "integer") and column.name not in identifiers:
+            whole = read_column(n, description, frame.iloc[:, n])  # a code may be rare
+            if codes := learn_codes(_without(whole, model_codes(missing))):
                 unknown[column.name] = codes
-            columns[n] = _without(column, codes)
+            columns[n] = _without(column, codes + model_codes(missing))
     fields = {column.name: column for column in columns if column.name not in identifiers}
     groups = learn_groups(list(fields.values()))
     for group in groups:

@@ -62,10 +62,10 @@ def read_columns(frame: pd.DataFrame, descriptions: Sequence[Json]) -> list[Colu
         copy = pd.Series(hashes).groupby(hashes).cumcount().to_numpy(dtype=np.uint64)
         places = np.argsort(pd.util.hash_array(hashes + copy), kind="stable")[:size]
     pairs = zip(descriptions, frame.iloc[places].items(), strict=True)
-    return [_column(n, description, cells) for n, (description, (_, cells)) in enumerate(pairs)]
+    return [read_column(n, description, cells) for n, (description, (_, cells)) in enumerate(pairs)]
 
 
-def _column(position: int, description: Json, cells: pd.Series) -> Column:
+def read_column(position: int, description: Json, cells: pd.Series) -> Column:
     name = description["name"]
     if description["kind"] == "category":
         codes, labels = pd.factorize(cells)
