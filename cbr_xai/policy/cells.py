@@ -183,12 +183,14 @@ class Cells:
         if group := fields.groups.get(field):
             on, free = self.x[group.columns] == group.on, self.free[group.columns]
             levels = np.append(free & ~on, group.dropped and (free & on).any())
-            return np.isin(values, np.flatnonzero(levels))
+            return np.asarray((values[:, None] == np.flatnonzero(levels)).any(axis=1))
         n = int(fields.columns[field][0])
+        if not self.free[n]:
+            return np.zeros(len(values), dtype=bool)
         if self.schema.categorical[n]:
-            return np.isin(values, self.choices.get(n, ()))
+            return np.asarray((values[:, None] == self.choices[n]).any(axis=1))
         placed = self.placed(np.full(len(values), n), values, values > self.x[n])
-        return np.asarray(self.free[n] & (placed == values) & (values != self.x[n]))
+        return np.asarray((placed == values) & (values != self.x[n]))
 
     @cached_property
     def choices(self) -> dict[int, Vector]:

@@ -22,6 +22,9 @@ from cbr_xai.tables.schema import Schema, differs
 
 _ATTEMPTS = 3  # at undoing part of a change, before all of it is undone
 
+# The names of some rules, which rows break each, and the free columns behind each.
+_Offences = tuple[Sequence[str], Mask, Mask]
+
 
 class Rules:
     """A policy and the ``learnt`` structure, checked against a schema.
@@ -134,41 +137,53 @@ class Limits(Cells):
         asked = super().project(rows)
         if structure.fields.groups:
             structure.fields.switch_levels(asked, x)
-        if not structure.joint:
+        if not structure.tied.any():
             return asked
-        rows, places = asked.copy(), np.arange(len(asked))
+        # A link to a derived column may be broken from its other side too.
+        watched = structure.tied | (len(self._all_links) > len(self._links))
+        tied = (differs(x, asked) & watched).any(axis=1)
+        rows, places, asked = asked, np.flatnonzero(tied), asked[tied]
         for _ in range(_ATTEMPTS):
-            rows[places] = settled = self._settled(asked)
+            if not len(places):
+                return rows
+            settled, moved = self._settled(asked)
+            rows[places] = settled
             undo = np.zeros(asked.shape, dtype=bool)
-            for _, broken, columns in self._offences(settled):
+            for _, broken, columns in self._knock_on_offences(settled):
                 if broken.any():
                     undo |= broken.astype(np.float32) @ columns > 0
+            for _, broken, columns in self._joint_offences(settled[moved]) if moved.any() else ():
+                undo[moved] |= broken.astype(np.float32) @ columns > 0
             failed = undo.any(axis=1)
-            if not failed.any():
-                return rows
             places, asked, undo = places[failed], asked[failed], undo[failed]
             undo &= differs(x, asked)
             undo[~undo.any(axis=1)] = True  # the fault lies with a field that was moved along
             asked = np.where(undo, x, asked)
+            unchanged = ~(differs(x, asked) & watched).any(axis=1)
+            rows[places[unchanged]] = asked[unchanged]
+            places, asked = places[~unchanged], asked[~unchanged]
         rows[places] = x
         return rows
 
-    def _settled(self, asked: Matrix) -> Matrix:
-        """Rows with their dependent fields moved along, and their derived ones recomputed."""
-        structure, rows = self._structure, asked.copy()
+    def _settled(self, asked: Matrix) -> tuple[Matrix, Mask]:
+        """Rows with their dependent fields moved along and their derived ones recomputed, and
+        which of them needed any moving.
+        """
+        structure, rows, moved = self._structure, asked.copy(), np.zeros(len(asked), dtype=bool)
         if structure.combinations:
-            structure.combinations.repair(rows, self._states, self)
+            moved[structure.combinations.repair(rows, self._states, self)] = True
         if structure.closeness:
-            structure.closeness.repair(rows, self._ends, self)
+            moved[structure.closeness.repair(rows, self._ends, self)] = True
         for rule in structure.derivations:
             if isinstance(rule, ByBands) and self.free[n := rule.sources[0]]:
                 edges = rule.nearest_band(rows[:, n], self.x[n])
                 if len(between := np.flatnonzero(np.abs(edges - rows[:, n]) > 0)):
                     edges = edges[between].clip(self.low[n], self.high[n])
                     rows[between, n] = self.placed(np.full(len(edges), n), edges, edges > self.x[n])
+                    moved[between] = True
         for rule in structure.derivations:
             rule.apply(rows, self.x)
-        return rows
+        return rows, moved
 
     @cached_property
     def _states(self) -> Indices:
@@ -180,16 +195,17 @@ class Limits(Cells):
         assert self._structure.closeness
         return self._structure.closeness.ends(self.x)
 
-    def _offences(self, rows: Matrix) -> Iterator[tuple[Sequence[str], Mask, Mask]]:
-        """For each kind of rule that ties columns together: the rules' names, which rows break
-        each, and the free columns behind each.
-        """
-        structure, schema, roots = self._structure, self.schema, self._structure.roots
+    def _joint_offences(self, rows: Matrix) -> Iterator[_Offences]:
+        structure = self._structure
         if combinations := structure.combinations:
             broken = combinations.broken(combinations.states(rows), self._states)
             yield combinations.names, broken, combinations.columns
         if closeness := structure.closeness:
             yield closeness.names, closeness.broken(rows, self._ends), closeness.columns
+
+    def _knock_on_offences(self, rows: Matrix) -> Iterator[_Offences]:
+        """Of the declared rules and the ranges, by cells that followed other cells."""
+        structure, schema, roots = self._structure, self.schema, self._structure.roots
         for link in self._all_links:
             behind = roots[link.feature] | roots[link.partner]
             yield [link.name], link.broken(rows)[:, None], behind[None]
@@ -198,7 +214,8 @@ class Limits(Cells):
         places = np.flatnonzero(self.derived)
         own, values = self.x[places], rows[:, places]
         changed, noise = differs(own, values), STRUCTURE.precision * self._frame.size[places]
-        low, high = np.fmin(schema.low[places], own), np.fmax(schema.high[places], own)
+        amounts = self._amounts[places]
+        low, high = np.fmin(schema.low[places], amounts), np.fmax(schema.high[places], amounts)
         inside = (values >= low - noise) & (values <= high + noise)
         yield ["range seen"] * len(places), changed & ~inside, roots[places]
         for rule in self._frame.rules:
@@ -217,8 +234,8 @@ class Limits(Cells):
         if groups := structure.fields.groups.values():
             names = [f"{group.name}: one-hot" for group in groups]
             note(names, structure.fields.broken(rows, differs(self.x, rows)))
-        for names_, broken, _ in self._offences(rows) if structure.joint else ():
-            note(names_, broken)
+        for offences in (*self._joint_offences(rows), *self._knock_on_offences(rows)):
+            note(*offences[:2])
         for rule in structure.derivations:
             right = rows.copy()
             right[:, rule.columns] = self.x[rule.columns]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
 
+import numpy as np
+
 from cbr_xai.arrays import Mask
 from cbr_xai.errors import InputError
 from cbr_xai.policy.constraints import position
@@ -50,7 +52,10 @@ class Structure:
         self.roots = root_columns(self.derivations, len(schema))
         self.derived: Mask = ~self.roots.diagonal()
         self.combinations, self.closeness = self._bind_combinations(), self._bind_closeness()
-        self.joint = bool(self.derivations or self.combinations or self.closeness)
+        # The free columns whose change may affect another field.
+        self.tied: Mask = np.asarray(self.roots[self.derived].any(axis=0))
+        for rules in filter(None, (self.combinations, self.closeness)):
+            self.tied |= rules.columns.any(axis=0)
 
     def _in_force(self, name: str, kind: str, detail: object = None) -> bool:
         if on := name not in self._policy.learnt:

@@ -21,6 +21,8 @@ _INNER = ("{a} + {b}", "{a} - {b}", "{a} * {b}", "{a} / {b}")
 _OUTER = {"({p}) / {c}": "{t} * {c}", "({p}) * {c}": "{t} / {c}", "{c} / ({p})": "{c} / {t}"}
 _KEPT = 3  # candidates of each form for one column
 _LIKELY = 0.7  # a true formula may correlate so little if its gaps were filled in
+_CAPPED = 0.3  # and a column with its own copy, whose long tail was capped
+_SAME = 0.97  # any other function of one column correlates at least so much, even when rounded
 _PAIR_CELLS = 20_000  # rows times columns, for the search among pairs
 _LEAST_GAIN = 0.02  # of what is left of a column's variance, for a term to join a sum
 
@@ -58,7 +60,7 @@ class Candidates:
         for form in (*_SINGLE, *_POWERS):
             fit = np.abs(standardised(_function(form)(a=self._series)) @ unit.T)
             np.fill_diagonal(fit, 0)
-            for a, target in _best(fit, _LIKELY if form == "{a}" else 0.97):  # it may be capped
+            for a, target in _best(fit, _CAPPED if form == "{a}" else _SAME):
                 self._singles[target].append(((a,), form.format(a=self._names[a])))
 
     def _find_pairs(self, among: Indices) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.policy.cells import Cells
 from cbr_xai.policy.structure.codes import Codes
 from cbr_xai.policy.structure.parameters import STRUCTURE
@@ -17,6 +17,7 @@ from cbr_xai.policy.structure.table import Column, enough_evidence, significant,
 from cbr_xai.records import Json
 from cbr_xai.tables.schema import Schema
 
+_ONES = np.ones(3)  # a product with these sums three terms more quickly than ``sum`` does
 _POSITIVE = 0.98  # the share of a column's values that must be above 0, for its logarithm
 _SLACK = 0.05  # by so much the screening may underrate a correlation, where values are missing
 _TIGHTER = 0.25  # the most variance that a fit from two may leave, of what the best single leaves
@@ -144,30 +145,35 @@ class Closeness:
 
     def broken(self, rows: Matrix, ends: Matrix) -> Mask:
         """For each row and band. A missing value breaks nothing."""
-        sums = self._terms(rows).sum(axis=2)
+        sums = self._terms(rows) @ _ONES
         return np.asarray((sums < ends[0]) | (sums > ends[1]))
 
-    def repair(self, rows: Matrix, ends: Matrix, cells: Cells) -> None:
+    def repair(self, rows: Matrix, ends: Matrix, cells: Cells) -> Indices:
         """Move the column that was asked to change least, just far enough.
 
         That is the partner while it can move. After that the change itself is cut back.
+        Gives the rows that broke a rule.
         """
-        active, own = np.arange(len(rows)), self._terms(cells.x[None])
-        asked = None
+        active, own = np.arange(len(rows)), self._terms(cells.x[None])[0]
+        asked, faulty = None, active[:0]
         for _ in range(STRUCTURE.passes):
             terms = self._terms(rows[active])
-            sums = terms.sum(axis=2)
+            sums = terms @ _ONES
             place, rule = np.nonzero((sums < ends[0]) | (sums > ends[1]))
             if not len(place):
-                return
-            changes = np.nan_to_num(np.abs(terms - own), nan=1e100)
-            asked = changes if asked is None else asked
+                break
+            if asked is None:
+                asked, faulty = terms, np.unique(place)
             row, columns, weights = active[place], self._places[rule], self._weights[rule]
             excess = sums[place, rule] - sums[place, rule].clip(*ends[:, rule])
             values, up = rows[row[:, None], columns], excess[:, None] * weights < 0
             room = np.where(up, values < cells.high[columns], values > cells.low[columns])
             room &= cells.free[columns] & (weights != 0)
-            effort = np.where(room, 1e3 * asked[row, rule] + changes[place, rule], np.inf)
+            first, since = (
+                np.abs(asked[row, rule] - own[rule]),
+                np.abs(terms[place, rule] - own[rule]),
+            )
+            effort = np.where(room, np.fmin(1e3 * first + since, 1e300), np.inf)
             pick = np.flatnonzero(room.any(axis=1)), effort.argmin(axis=1)[room.any(axis=1)]
             shift, now = -excess[pick[0]] * (1 - 1e-9) / weights[pick], values[pick]
             wanted = np.where(
@@ -177,3 +183,4 @@ class Closeness:
             order = np.argsort(np.abs(placed - now), kind="stable")  # the largest move prevails
             rows[row[pick[0]][order], columns[pick][order]] = placed[order]
             active = np.unique(row)
+        return faulty

@@ -123,18 +123,20 @@ class Combinations:
         self._members = np.zeros((len(pairs), len(names)))
         self._members[np.arange(len(pairs)), self._pairs] = 1
         self.columns: Mask = self._members @ (np.c_[self._numbers] == fields.of) > 0
-        self._padded = np.full((len(names), sizes.max() - 2), np.nan)
-        for row, listed in zip(self._padded, self._listed, strict=True):
-            row[: len(listed)] = listed
-        self._other = sizes - 2
+        self._other = self._starts + sizes - 2
+        # For each field, the state of every value that any field lists.
+        self._values = np.append(np.unique(np.concatenate(self._listed)), np.nan)
+        self._by_rank = np.tile(self._other[:, None], len(self._values))
+        for row, listed, start in zip(self._by_rank, self._listed, self._starts, strict=True):
+            known = np.flatnonzero(~np.isnan(listed))
+            row[np.searchsorted(self._values, listed[known])] = start + known
 
     def states(self, rows: Matrix) -> Indices:
         """Each row's state in each field, numbered across all fields."""
         values = self._fields.read(self._numbers, self._codes.blanked(rows))
-        states = self._other + np.isnan(values)
-        for state, listed in enumerate(self._padded.T):
-            states[values == listed] = state
-        return np.asarray(states + self._starts)
+        ranks = np.searchsorted(self._values, values)
+        listed = self._by_rank[np.arange(len(self._numbers)), ranks]
+        return np.where(self._values[ranks] == values, listed, self._other + np.isnan(values))
 
     def broken(self, states: Indices, own: Indices) -> Mask:
         """For each row and pair of fields. A row may keep a combination that it came with."""
@@ -142,26 +144,35 @@ class Combinations:
         changed = states != own
         return np.asarray(self._never[states[:, a], states[:, b]] & (changed[:, a] | changed[:, b]))
 
-    def repair(self, rows: Matrix, own: Indices, cells: Cells) -> None:
-        """Move the fields that did not change into states that fit those that did."""
-        for _ in range(STRUCTURE.passes):
-            states = self.states(rows)
-            involved = (self.broken(states, own) @ self._members > 0) & (states == own)
-            moved = [
-                self._move(rows, states, own, place, np.flatnonzero(involved[:, place]), cells)
-                for place in np.flatnonzero(involved.any(axis=0)).tolist()
-            ]
-            if not any(moved):
-                return
+    def repair(self, rows: Matrix, own: Indices, cells: Cells) -> Indices:
+        """Move the fields that did not change into states that fit those that did.
+
+        Gives the rows that broke a rule.
+        """
+        states = self.states(rows)
+        broken = self.broken(states, own)
+        faulty = np.flatnonzero(broken.any(axis=1))
+        part, states, broken = rows[faulty], states[faulty], broken[faulty]
+        untried = np.ones(states.shape, dtype=bool)
+        for _ in range(STRUCTURE.passes if len(faulty) else 0):
+            involved = (broken @ self._members > 0) & (states == own) & untried
+            if not involved.any():
+                break
+            for place in np.flatnonzero(involved.any(axis=0)).tolist():
+                self._move(part, states, own, place, np.flatnonzero(involved[:, place]), cells)
+            untried &= ~involved
+            broken = self.broken(states, own)
+        rows[faulty] = part
+        return faulty
 
     def _move(
         self, rows: Matrix, states: Indices, own: Indices, place: int, among: Indices, cells: Cells
-    ) -> bool:
+    ) -> None:
         """Take the state that forces the fewest further moves, then the nearest or commonest."""
         field, entries = self._numbers[place], self._entries[place]
         options = np.flatnonzero(cells.allows(field, entries))
         if not len(options):
-            return False
+            return
         if self._fields.is_number(field):
             gaps = np.abs(entries[options] - cells.x[self._fields.columns[field][0]])
             options = options[np.argsort(gaps, kind="stable")]
@@ -171,4 +182,3 @@ class Combinations:
         possible = ~barred.all(axis=1)
         self._fields.write(field, rows, among[possible], entries[choice[possible]])
         states[among[possible], place] = choice[possible] + self._starts[place]
-        return bool(possible.any())
