@@ -90,7 +90,7 @@ def explain(
             if not sys.stdout.isatty():  # otherwise the answers themselves show the progress
                 more["progress"] = report
             ask = partial(_ask, engine, asked | more | choices.read_settings(setting))
-        live = rows == "-" and as_json and subject is None
+        live = rows == "-" and as_json and subject is None and not sys.stdin.buffer.seekable()
         for result in _as_they_arrive(ask) if live else _without_failures(ask(rows)):
             if result is None:
                 failed += 1

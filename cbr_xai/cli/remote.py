@@ -1,6 +1,7 @@
 """``cbr-xai explain --server``: the server reads the rows, and this side only shows the answers."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from cbr_xai.cli.client import Client
 from cbr_xai.errors import InputError
 from cbr_xai.explanation import Explanation, Failure
 from cbr_xai.records import Json
+from cbr_xai.tables.options import read_options
 from cbr_xai.uploads import Upload
 
 
@@ -25,7 +27,7 @@ class Remote:
 
     def __init__(self, url: str, asked: Json, with_past: bool) -> None:
         self._client = Client(url)
-        self._asked: Json = asked | {"with_past": with_past}
+        self._asked: Json = asked | asdict(read_options()) | {"with_past": with_past}
 
     def ask(self, rows: Upload | str | None) -> Iterator[Answer | Failure]:
         for reply in self._client.explain_upload(self._upload(rows), **self._asked):

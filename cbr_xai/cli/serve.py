@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
@@ -73,12 +74,16 @@ def run(
 ) -> None:
     """Serve until a signal comes. With ``browse``, the desk is opened in a browser."""
     from cbr_xai.audit.audit import Audit
+    from cbr_xai.reports.notice import NoAdviceWarning
     from cbr_xai.server.access import Access
     from cbr_xai.server.app import Server, application
     from cbr_xai.server.service import Service
 
     words = None if wording is None else engine.wording(wording)
     engine.explain_each([])  # loads the model and checks it, so that a wrong one stops the start
+    if engine.describe()["policy"].get("adverse") is None:
+        output.tell("Notices give no advice until you run `cbr-xai update --adverse LABEL`.")
+    warnings.simplefilter("ignore", NoAdviceWarning)  # or else every page would repeat it
     given = os.environ.get(TOKEN, "").strip()
     token = given or secrets.token_urlsafe(32)
     access, url = Access(token, names), _address(listener)

@@ -67,29 +67,21 @@ async def explain_batch(body: bodies.Questions, request: Request) -> Response:
 
 
 @router.post("/v1/uploads", response_class=StreamingResponse)
-async def explain_file(
-    request: Request,
-    name: Annotated[str, Query(description="Its ending gives the format.")] = "upload.csv",
-    ending: Annotated[str, Query(description="The ending, if the name has none.")] = "",
-    subject: str | None = None,
-    desired: str | None = None,
-    full: bool = False,
-    with_past: Annotated[bool, Query(description="Add `past`: precedents in words.")] = False,
-    skipped: Annotated[int, Query(ge=0, description="Added to row numbers in messages.")] = 0,
-) -> Response:
+async def explain_file(request: Request, asked: Annotated[bodies.FileOptions, Query()]) -> Response:
     """Explain the table or image that is the body. The reply has a line of JSON for each row.
 
     The last line is `{"done": true}`, or `{"done": false, "error": ...}` if the work broke off.
     """
-    service, upload = service_of(request), Upload(name, await request.body(), skipped, ending)
-    options = {"subject": subject, "desired": desired, "full": full}
+    service = service_of(request)
+    upload = Upload(asked.name, await request.body(), asked.skipped, asked.ending)
+    options = asked.model_dump(exclude={"name", "skipped", "ending", "with_past"})
     overrides = _overrides(request.headers.get("cbr-xai-set", "{}"))
     results = service.explain_upload(upload, overrides=overrides, **options)
     first = await anext(results)  # a fault in the whole table still gets its own status
 
     async def line(result: Result) -> str:
         data = _plain(result)
-        if with_past and not isinstance(result, Failure):
+        if asked.with_past and not isinstance(result, Failure):
             data = data | {"past": await service.answering(lambda: list(past.lines(result)))}
         return json.dumps(data) + "\n"
 

@@ -1,5 +1,6 @@
 """The application put together, and the process that runs it."""
 
+import logging
 import signal
 import socket
 import threading
@@ -65,6 +66,7 @@ class Server(uvicorn.Server):
     """There is no access log, since an address can hold a subject."""
 
     def __init__(self, app: FastAPI) -> None:
+        logging.getLogger("uvicorn.access").disabled = True  # whatever handlers a model sets up
         super().__init__(
             uvicorn.Config(
                 app,

@@ -25,6 +25,23 @@ class Questions(_Body):
     questions: list[Question] = Field(max_length=10_000)
 
 
+class FileOptions(BaseModel):
+    """The query of an upload."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field("upload.csv", description="For messages. Its ending gives the format.")
+    ending: str = Field("", description="Such as .jsonl, if the name has none.")
+    subject: str | None = None
+    desired: str | None = None
+    full: bool = False
+    encoding: str | None = None
+    decimal: str | None = None
+    errors_as_missing: bool = False
+    with_past: bool = Field(False, description="Add `past`: history and precedents in words.")
+    skipped: int = Field(0, ge=0, description="Added to the row numbers in messages.")
+
+
 class Neighbourhood(_Body):
     row: dict[str, Any]
     count: int = Field(5, ge=1, le=100)

@@ -73,6 +73,13 @@ async def decisions(
     )
 
 
+@router.get("/next")
+async def next_waiting(request: Request) -> Response:
+    service = service_of(request)
+    line = await service.reading(lambda: next(service.audit.browse(queue=True, origin="query"), {}))
+    return RedirectResponse(f"/decisions/{line['id']}" if line else "/", 303)
+
+
 async def _described(service: Service) -> Json:
     engine = service.engine
     return await service.answering(
@@ -195,12 +202,20 @@ async def explain_typed(request: Request) -> Response:
 
 
 @router.post("/upload")
-async def explain_uploaded(request: Request, file: UploadFile) -> Response:
+async def explain_uploaded(
+    request: Request,
+    file: UploadFile,
+    encoding: Text = "",
+    decimal: Text = "",
+    errors_as_missing: Annotated[bool, Form()] = False,
+) -> Response:
+    reading: Json = {"encoding": encoding.strip() or None, "decimal": decimal or None}
+    reading["errors_as_missing"] = errors_as_missing
     upload = Upload(file.filename or "upload", await file.read())
     shown: dict[type, list[Any]] = {Explanation: [], Failure: []}
     counts = dict.fromkeys(shown, 0)
     try:
-        async with aclosing(service_of(request).explain_upload(upload)) as results:
+        async with aclosing(service_of(request).explain_upload(upload, **reading)) as results:
             async for result in results:
                 counts[kind := type(result)] += 1
                 if counts[kind] <= _UPLOAD_SHOWN:

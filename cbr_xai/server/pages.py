@@ -21,10 +21,7 @@ CONCERNS = {
         "fragile advice",
         "The first option may stop working when the model is next retrained.",
     ),
-    "low_agreement": (
-        "low agreement",
-        "The explainers disagree with each other, or the advice does not follow from the reasons.",
-    ),
+    "low_agreement": ("low agreement", "The evidence for this explanation is divided."),
 }
 
 
