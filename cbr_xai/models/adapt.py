@@ -47,6 +47,8 @@ def adapt(
         and not is_a(model, "catboost", "CatBoost")
     ):
         raise InputError(f"missing must be a number or none for this model, not {how.missing!r}.")
+    if how.sparse and not is_a(unwrapped(model), "xgboost", "Booster", "XGBModel"):
+        raise InputError("only XGBoost takes a sparse matrix's zeros for missing. Pass --dense.")
     with quiet:
         plain = _adapt(model, how.masked(sample), naming, how)
     return replace(

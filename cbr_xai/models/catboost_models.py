@@ -110,6 +110,15 @@ def catboost_rows(model: Any, sample: pd.DataFrame, how: Calling = PLAINLY) -> o
     return rows
 
 
+def catboost_scale(model: Any) -> str:
+    """What a classifier's ``predict_proba`` gives, by its loss."""
+    loss = model.get_all_params().get("loss_function", "").partition(":")[0]
+    if loss in ("Logloss", "CrossEntropy", "MultiClass", ""):
+        return outputs.PROBABILITY
+    alone = loss == "MultiClassOneVsAll"
+    return outputs.EACH_ALONE if alone else outputs.score_scale(max(2, len(model.classes_)))
+
+
 def adapt_catboost(model: Any, sample: pd.DataFrame, naming: Naming, how: Calling) -> Predictor:
     from catboost import CatBoost, Pool
 
@@ -137,7 +146,7 @@ def adapt_catboost(model: Any, sample: pd.DataFrame, naming: Naming, how: Callin
         call = own_predict if overrides_predict(model) else partial(predict, curve)
         return outputs.regression(call, model, sample, naming)
     own = list(model.classes_) or None
-    scale = outputs.EACH_ALONE if loss.startswith("MultiClassOneVsAll") else outputs.PROBABILITY
+    scale = catboost_scale(model)
     found = outputs.classifier(partial(predict, "Probability"), model, sample, naming, own, scale)
     if overrides_predict(model):
         return outputs.obeying(found, lambda f: outputs.one_hot(own_predict(f), own or [0, 1]))

@@ -10,6 +10,7 @@ import pandas as pd
 from cbr_xai.arrays import Matrix
 from cbr_xai.errors import ModelError
 from cbr_xai.models import lightgbm_models, outputs, xgboost_models
+from cbr_xai.models.catboost_models import catboost_scale
 from cbr_xai.models.functions import by_answer
 from cbr_xai.models.kinds import LIBRARIES, is_a, last_step, library_of, overrides_predict
 from cbr_xai.models.outputs import Call, Naming, one_hot, softmax, trial
@@ -24,6 +25,15 @@ _OWN_MIND = (
     "SelfTrainingClassifier",
     "StackingClassifier",
 )
+# The losses of LightGBM and XGBoost under which ``predict_proba`` lies between 0 and 1. Under any
+# other it gives a raw score, which ``predict`` compares with 0.5.
+_SCALES = {
+    **dict.fromkeys(("binary", "multiclass", "cross_entropy"), outputs.PROBABILITY),
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), outputs.PROBABILITY),
+    **dict.fromkeys(("multi:softmax", "multi:softprob"), outputs.PROBABILITY),
+    "multiclassova": outputs.EACH_ALONE,
+    "binary:hinge": outputs.VOTE,
+}
 
 
 def adapt_classifier(
@@ -64,28 +74,21 @@ def _may_overrule(model: Any, last: Any, classes: int) -> bool:
 
 
 def _booster_shares(model: Any, last: Any) -> tuple[Call, str] | None:
-    """For the losses under which a booster's ``predict_proba`` gives no probabilities."""
-    loss = ""
+    """A booster's shares and their scale, which depend on its loss. None for any other model."""
+    if is_a(last, "catboost", "CatBoost"):
+        return model.predict_proba, catboost_scale(last)
     if is_a(last, "lightgbm", "LGBMModel"):
         loss = lightgbm_models.objective(last.booster_)
     elif is_a(last, "xgboost", "XGBModel"):
+        if callable(last.objective):
+            return model.predict_proba, outputs.score_scale(last.n_classes_)
         loss = xgboost_models.config(last.get_booster())["objective"]["name"]
-    elif is_a(last, "catboost", "CatBoost"):
-        loss = last.get_all_params().get("loss_function", "")
+    else:
+        return None
     if loss == "custom":
         return lambda rows: softmax(model.predict_proba(rows)), outputs.score_scale(last.n_classes_)
-    if loss in ("multiclassova", "MultiClassOneVsAll"):
-        return model.predict_proba, outputs.EACH_ALONE
-    if loss == "binary:hinge":
-        return model.predict_proba, outputs.VOTE
-    fitting = ("binary", "multiclass", "cross_entropy", "binary:logistic", "reg:logistic")
-    if (
-        not loss
-        or loss in fitting
-        or loss.startswith("multi:")
-        or is_a(last, "catboost", "CatBoost")
-    ):
-        return None
+    if loss in _SCALES:
+        return model.predict_proba, _SCALES[loss]
     return lambda rows: softmax(model.predict_proba(rows)[:, 1] - 0.5), outputs.PAST_CUT_OFF
 
 

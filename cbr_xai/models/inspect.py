@@ -8,6 +8,7 @@ import numpy as np
 from cbr_xai.models.boosters import booster_hints
 from cbr_xai.models.calling import Calling
 from cbr_xai.models.kinds import is_a, library_of, unwrapped
+from cbr_xai.models.networks import is_keras
 from cbr_xai.models.onnx_graphs import is_onnx, onnx_hints
 from cbr_xai.models.signs import unread_offset
 from cbr_xai.models.statsmodels_models import is_statsmodels, statsmodels_hints
@@ -42,6 +43,13 @@ def hints(model: Any, columns: Collection[Any] = (), calling: Json | None = None
         found.features = [*found.features, offset]
         found.numbers.add(offset)
     return found.spelt_as(columns)
+
+
+def takes_positions(model: Any) -> bool:
+    """Whether a library's model has no column names. A function picks its own columns."""
+    network = is_a(model, "torch", "Module", "ExportedProgram") or is_keras(model)
+    fitted_on_array = hasattr(model, "n_features_in_") or _native(model) is not None
+    return (network or fitted_on_array) and hints(model).features is None
 
 
 def _native(model: Any, names: Sources | None = None) -> Hints | None:

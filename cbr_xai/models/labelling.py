@@ -1,6 +1,7 @@
-"""Which class is which, for a model that has lost their names.
+"""A model as it is registered: with its classes named, and tried against the whole table.
 
-Sorted order is only a habit: a model trained on ``risk == "bad"`` has "bad" last.
+Where the names are lost, sorted order is only a habit: a model that was trained on
+``risk == "bad"`` has "bad" last.
 """
 
 from collections.abc import Sequence
@@ -13,10 +14,12 @@ import numpy as np
 from cbr_xai.arrays import Matrix
 from cbr_xai.errors import InputError
 from cbr_xai.models.adapt import adapt
+from cbr_xai.models.column_order import check_order
 from cbr_xai.models.containment import quiet
+from cbr_xai.models.inspect import takes_positions
 from cbr_xai.models.kinds import overrides_predict
 from cbr_xai.models.outputs import LIFTED, PROBABILITY, trial
-from cbr_xai.models.signs import check_calling
+from cbr_xai.models.signs import check_calling, ideal_outputs
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.records import Json, Value
 from cbr_xai.tables.schema import Schema
@@ -43,7 +46,10 @@ def named_wrapper(
         predictor = adapt(model, sample, labels=order, calling=calling)
     frame = schema.decode(schema.rows)
     with quiet:
-        trial(lambda rows: check_calling(predictor, rows, truth), frame)
+        ideal = ideal_outputs(predictor, truth, len(frame))
+        trial(lambda rows: check_calling(predictor, rows, ideal), frame)
+        if takes_positions(model):
+            check_order(predictor, frame, ideal)
         overruled = predictor.overruled if predictor.scale == PROBABILITY else None
         if overruled and (overrides_predict(model) or trial(overruled, frame).any()):
             predictor = replace(predictor, scale=LIFTED)

@@ -47,7 +47,7 @@ def unread_offset(unread: list[str], cells: Callable[[str], Any]) -> Hints:
     return Hints()
 
 
-def check_calling(predictor: Predictor, frame: pd.DataFrame, truth: Sequence[Value] | None) -> None:
+def check_calling(predictor: Predictor, frame: pd.DataFrame, ideal: Matrix) -> None:
     """Raise an ``InputError`` that asks, if the table or the fit shows an unanswered sign."""
     model, how = unwrapped(predictor.source), predictor.calling
     if is_statsmodels(model) and how.offset is None and has_offset(model):
@@ -61,13 +61,12 @@ def check_calling(predictor: Predictor, frame: pd.DataFrame, truth: Sequence[Val
         booster = model.get_booster() if wrapper else model
         if not wrapper and how.rounds is None:
             _check_rounds(booster)
-        ideal = _ideal(predictor, truth, len(frame))
         _check_codes(booster, predictor, frame, ideal, wrapper)
         if how.offset is None:
             _check_xgboost_start(booster, np.asarray(predictor.predict(frame)), ideal)
 
 
-def _ideal(predictor: Predictor, truth: Sequence[Value] | None, count: int) -> Matrix:
+def ideal_outputs(predictor: Predictor, truth: Sequence[Value] | None, count: int) -> Matrix:
     """The outputs that a perfect model would give; NaN for a row whose target is unknown."""
     values = pd.Series(truth or [None] * count, dtype=object)
     if predictor.labels is None:
@@ -76,7 +75,7 @@ def _ideal(predictor: Predictor, truth: Sequence[Value] | None, count: int) -> M
     return np.where(places < 0, np.nan, places == np.arange(len(predictor.labels)))
 
 
-def _standard_errors(differences: Vector) -> float:
+def standard_errors(differences: Vector) -> float:
     """How many standard errors the mean of the known differences lies above zero."""
     known = differences[np.isfinite(differences)]
     return float(known.mean() / known.std() * len(known) ** 0.5) if len(set(known)) > 1 else 0.0
@@ -125,7 +124,7 @@ def _check_xgboost_start(booster: Any, outputs: Matrix, ideal: Matrix) -> None:
     start = float(settings["learner_model_param"]["base_score"].strip("[]"))
     given, wanted = outputs[known, -1], ideal[known, -1]
     gap = abs(given.mean() - wanted.mean())
-    clear = abs(_standard_errors(given - wanted)) > _CLEAR and gap > 0.1 * wanted.std()
+    clear = abs(standard_errors(given - wanted)) > _CLEAR and gap > 0.1 * wanted.std()
     if clear and abs(start - wanted.mean()) < gap / 3:
         raise _ask_offset(
             f"the model predicts {given.mean():.4g} on average, but was trained on a target that "
@@ -153,7 +152,7 @@ def _check_codes(
         if (how.sparse is not None) if code == 0 else (wrapper or how.missing is not None):
             continue
         after = np.asarray(predictor.predict(replace(how, missing=code).masked(frame)))
-        gain = _standard_errors(((before - ideal) ** 2 - (after - ideal) ** 2).sum(axis=1))
+        gain = standard_errors(((before - ideal) ** 2 - (after - ideal) ** 2).sum(axis=1))
         if np.array_equal(before, after) or gain < (-_CLEAR / 2 if by_trees else _CLEAR):
             continue
         if code == 0:

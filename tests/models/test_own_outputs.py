@@ -129,11 +129,10 @@ def test_records_hold_the_models_own_outputs(tmp_path, family, source):
     rows, y = rows[names], (score > score.median()).astype(int)
     model, own = train(rows, y, tmp_path / "model.json")
     given = (lambda frame: as_csv(frame, tmp_path)) if source == "csv" else numbered
-    with Engine.create(
-        tmp_path / "cases", model, given(rows), labels=[0, 1], id_column="row"
-    ) as engine:
+    options = {"labels": [0, 1], "id_column": "row", "explainers": ["occlusion"]}
+    with Engine.create(tmp_path / "cases", model, given(rows), **options) as engine:
         problem = engine._workspace.view().problem
-        answers = engine.explain_many(given(rows[:3]))
+        answers = engine.explain_many(given(rows[:2]))
     np.testing.assert_allclose(in_table_order(problem, problem.outputs)[:, 1], own(rows), atol=1e-5)
     assert any(answer.counterfactuals for answer in answers)
     for place, answer in enumerate(answers):

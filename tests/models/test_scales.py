@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cbr_xai.errors import ModelError
+from cbr_xai.models.adapt import adapt
 from tests.models.registering import assert_outputs, outcomes, registered
 
 LIGHT = {"n_estimators": 15, "learning_rate": 0.3, "n_jobs": 1, "verbose": -1}
@@ -113,3 +114,16 @@ def test_scores_from_predict_proba_are_refused(data):
     )
     with pytest.raises(ModelError, match="not all lie between 0 and 1"):
         registered(kind().fit(data.numbers, data.two), data.numbers)
+
+
+def test_the_sigmoid_of_another_loss_is_no_probability(data):
+    focal = pytest.importorskip("catboost").CatBoostClassifier(
+        3,
+        loss_function="Focal:focal_alpha=0.5;focal_gamma=2",
+        verbose=0,
+        thread_count=1,
+        allow_writing_files=False,
+    )
+    for model in (focal, xgboost.XGBClassifier(objective=squared, n_estimators=3, n_jobs=1)):
+        model.fit(data.numbers, data.amount > 1)
+        assert adapt(model, data.numbers).scale.endswith("not a probability")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 from cbr_xai import Engine
 from cbr_xai.errors import InputError
@@ -76,3 +77,11 @@ def test_lightgbm_takes_a_header_with_spaces(tmp_path):
     with Engine.create(tmp_path / "cases", model=model, data=tmp_path / "table.csv") as engine:
         engine.update(model=model)
         assert engine.describe()["features"] == {"loan size": "number", "job title": "category"}
+
+
+def test_columns_in_another_order_than_in_training_are_refused(data):
+    truth = 3 * data.numbers["loan size"] - data.numbers.age
+    model = LinearRegression().fit(data.numbers.to_numpy(), truth)
+    assert make_problem(model, data.numbers.assign(y=truth), target="y").spec.labels is None
+    with pytest.raises(InputError, match="such as loan size, age, debt"):
+        make_problem(model, data.numbers[["age", "loan size", "debt"]].assign(y=truth), target="y")
