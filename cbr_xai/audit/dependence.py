@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import Record
 from cbr_xai.store.casebase import CaseBase
@@ -54,9 +55,12 @@ def same_story(problem: Problem, record: Record, answer: Record) -> bool:
     Erased rows move an attribution a little. They cannot give its weight to other features, unless
     they were a large part of what the row is compared with.
     """
-    kept = set(problem.ids.tolist())
-    populations = [each["ids"] for each in problem.spec.populations if each["ids"]]
-    gone = max((1 - len(kept.intersection(ids)) / len(ids) for ids in populations), default=0.0)
+    (x,) = problem.schema.encode([record["instance"]])
+    own = (
+        p["ids"] for p in problem.spec.populations if meets(problem.schema, x, p.get("when", []))
+    )
+    ids = next(own, [])
+    gone = len(set(ids).difference(problem.ids.tolist())) / max(1, len(ids))
     floor, limit = _FAINT * problem.decision.spread, _APART + 2 * gone
     found = answer["attribution"]
     columns = [found["values"], *(each["values"] for each in found["explainers"])]

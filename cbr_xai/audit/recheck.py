@@ -12,22 +12,24 @@ _NOISE = 1e-6  # relative: what another processor's arithmetic may change
 
 
 def recheck(problem: Problem, record: Record) -> list[Json]:
-    """The fields in which the model contradicts the prediction, an option or the "even if"."""
+    """The fields in which the model's own ``predict`` contradicts the prediction or the advice."""
     instance, decision = record["instance"], problem.decision
     options = {f"counterfactuals[{n}].": c for n, c in enumerate(record["counterfactuals"])}
     options |= {f"front[{n}].": c for n, c in enumerate(record["front"])}
     others = {"semifactual.": record["semifactual"]} if record["semifactual"] else {}
     claims = {"": (instance, record["prediction"])}
     claims |= {n: (instance | c["changes"], c["prediction"]) for n, c in (options | others).items()}
-    outputs = problem.outputs_each([row for row, _ in claims.values()])
-    fields: list[Json] = []
+    rows = problem.schema.encode([row for row, _ in claims.values()])
+    try:
+        outputs = problem.wrapper.direct(rows)
+    except ModelError as error:
+        return [{"field": "prediction", "recorded": record["prediction"], "replayed": str(error)}]
+    goal, fields = decision.goal(outputs[0], record["question"]["desired"]), list[Json]()
     for (name, (_, claimed)), output in zip(claims.items(), outputs, strict=True):
-        if isinstance(output, ModelError):
-            return [{"field": f"{name}prediction", "recorded": claimed, "replayed": str(output)}]
-        if not name:
-            goal = decision.goal(output, record["question"]["desired"])
         said = decision.prediction(output)
-        fields += differences(claimed, said, noise_floor(problem), f"{name}prediction")
+        twice = decision.labels or claimed["outcome"] == claimed["score"]  # as a number is given
+        if not (twice and problem.gives([claimed], output[None])):
+            fields += differences(claimed, said, 0.0, f"{name}prediction")
         if name in options and not goal.reached(output[None])[0]:
             fields.append({"field": f"{name}goal", "recorded": goal.words, "replayed": said})
     return fields

@@ -15,6 +15,7 @@ from cbr_xai.cycle.retrieve import retrieve
 from cbr_xai.cycle.reuse import reuse
 from cbr_xai.cycle.revise import revise
 from cbr_xai.errors import CbrXaiError, ChangedModelError, ErasedError, InputError
+from cbr_xai.models.wrapper import FastPathError
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import METHOD, VERSION, Json, Record
 from cbr_xai.store.entries import Filter
@@ -22,10 +23,7 @@ from cbr_xai.store.entries import Filter
 _STATUSES = ("reproduced", "rechecked", "mismatch", "other_version", "erased", "not_replayable")
 _FAILING = ("mismatch", "other_version", "not_replayable")
 # Set on storing, and not computed.
-_FILED = (
-    *("id", "subject", "created", "origin", "state", "learned", "version"),
-    *("history", "precedents"),
-)
+_FILED = ("id", "subject", "created", "origin", "state", "learned", "version", "history")
 _FAST_PATH = ("fast_path_dropped", "warnings", "cost")  # they tell how the model was reached
 _SETTLED = ("task", "cutoff", "goal")  # the model's output for the row decides these
 _MALFORMED = (InputError, AttributeError, LookupError, TypeError, ValueError)
@@ -58,6 +56,9 @@ def recompute(problem: Problem, jobs: Sequence[Job]) -> list[Record | CbrXaiErro
     """Answers that are not stored. The jobs have their outputs and their cases."""
     try:
         return list(revise(problem, reuse(problem, jobs)))
+    except FastPathError:
+        problem.drop_fast_path()
+        return recompute(problem, jobs)
     except ErasedError as error:
         return [error] if len(jobs) == 1 else [recompute(problem, [job])[0] for job in jobs]
 

@@ -77,11 +77,16 @@ def _in_force(models: Models, held: Json, period: Filter) -> Iterator[Json]:
         ended = period.since and end and end <= timestamp(period.since)
         if stored["id"] in given or (began and not ended):
             problem = models.workspace.problem(stored["id"])
+            # A problem of 0.1.0 learnt no rules, until it was asked again after an upgrade.
+            learns = problem.references and (problem.spec.structure or end is None)
+            learnt = problem.rules.listed if learns else []
+            recognised = [rule["detail"] for rule in learnt if rule["kind"] == "protected"]
             yield stored | {
                 "until": end,
                 "given": given.get(problem.id, 0),
                 "labels": problem.spec.labels,
                 "adverse": problem.policy.adverse,
-                "protected": list(problem.policy.protected),
+                "protected": list(dict.fromkeys([*problem.policy.protected, *recognised])),
                 "rules": [rule.name for rule in problem.policy.rules()],
+                "learnt": [rule["name"] for rule in learnt],
             }

@@ -18,7 +18,9 @@ def another_outcome(record):
 
 
 def advice_that_fails(record):
-    record["counterfactuals"][0]["changes"] = {"debt_ratio": record["instance"]["debt_ratio"] + 1e-5}
+    record["counterfactuals"][0]["changes"] = {
+        "debt_ratio": record["instance"]["debt_ratio"] + 1e-5
+    }
 
 
 def another_story(record):
@@ -104,3 +106,11 @@ def test_how_far_apart_two_stories_are():
     assert apart({"a": 0.3, "b": 0.1}, {"a": 0.1, "b": 0.3}, 0) == pytest.approx(0.5)
     assert apart({"a": 0.3}, {"b": 0.1}, 0) == apart({"a": 0.3}, {"a": -0.3}, 0) == 1
     assert apart({"a": 0.01}, {"b": 0.01}, 0.06) == pytest.approx(0.25)
+
+
+def test_an_answer_made_without_the_fast_path_is_replayed_without_it(bank, cases, engine):
+    engine._workspace.view().problem.drop_fast_path()
+    answer = engine.explain(bank.new.iloc[12])
+    assert answer.record["fast_path_dropped"]
+    assert engine.audit.replay(last=2)["reproduced"] == 2
+    assert status(engine.audit, forge(bank, cases, nudged, fast_path_dropped=True)) == "mismatch"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 from sqlalchemy import delete
 
 from cbr_xai.errors import CaseBaseError
@@ -98,6 +98,10 @@ class Ledger(RuleBasedStateMachine):
         self.records, self.events, self.newest = {}, [], 0
         self.accept()
 
+    @initialize(data=st.data())
+    def begin(self, data):
+        self.forged(erasure, data.draw(st.sampled_from([self.rows[-1:], self.own(1)[:4]])))
+
     def teardown(self):
         self.base.close()
         shutil.rmtree(self.folder.parent)
@@ -127,6 +131,8 @@ class Ledger(RuleBasedStateMachine):
         self.records, self.events = now, events
         self.newest, self.checkpoint = max([*now, *erased]), self.base.checkpoint()
         self.rows = rows_of(self.folder)
+        assert all(len(self.own(n)) >= 4 for n in now)
+        assert all(row["record"] in now for _, row in self.rows if row.get("record"))
         self.seen |= {row["id"]: (name, row) for name, row in self.rows}
 
     def honest(self):
@@ -134,18 +140,20 @@ class Ledger(RuleBasedStateMachine):
         self.accept()
 
     def forged(self, forgery, *arguments, **options):
-        with closing(sqlite3.connect(":memory:")) as saved:
-            with closing(sqlite3.connect(self.folder / "cases.db")) as live:
-                live.backup(saved)
-                try:
-                    forgery(self.folder, *arguments, **options)
-                    sound = self.base.verify(self.checkpoint).ok
-                except CaseBaseError:  # the database's own constraints refused it
-                    sound = False
-                if sound:
-                    self.accept()
-                else:
-                    saved.backup(live)
+        with (
+            closing(sqlite3.connect(":memory:")) as saved,
+            closing(sqlite3.connect(self.folder / "cases.db")) as live,
+        ):
+            live.backup(saved)
+            try:
+                forgery(self.folder, *arguments, **options)
+                sound = self.base.verify(self.checkpoint).ok
+            except CaseBaseError:  # the database's own constraints refused it
+                sound = False
+            if sound:
+                self.accept()
+            else:
+                saved.backup(live)
 
     def some(self, data, choices, most):
         return data.draw(st.lists(st.sampled_from(choices), max_size=most, unique_by=repr))
