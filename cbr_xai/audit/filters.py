@@ -147,9 +147,21 @@ def _reason(memory: Memory, name: str) -> str:
 
 
 def _values(memory: Memory, given: Mapping[str, Any]) -> dict[str, Value]:
-    """Each value as a row would hold it, so that "36" finds 36."""
+    """Each value as a row would hold it, so that "36" finds 36 and a level finds its column."""
     if not isinstance(given, Mapping):
         raise InputError(f'values must be a mapping, as in {{"job": "clerk"}}, not {given!r}.')
-    schema = memory.view().problem.schema
-    features = [schema.features[schema.position(name)] for name in given]
-    return {f.name: f.parse(cell) for f, cell in zip(features, given.values(), strict=True)}
+    problem, found = memory.view().problem, {}
+    groups = {group.name: group for group in problem.rules.structure.fields.groups.values()}
+    for name, cell in given.items():
+        if group := groups.get(name):
+            if str(cell) not in group.levels:
+                raise InputError(
+                    f"{name!r} has no column for {cell!r}. {suggest(cell, group.levels)}"
+                )
+            place = group.levels.index(str(cell))
+            feature = problem.schema.features[group.columns[place]]
+            found[feature.name] = feature.value(group.on[place])
+        else:
+            feature = problem.schema.features[problem.schema.position(name)]
+            found[feature.name] = feature.parse(cell)
+    return found

@@ -25,10 +25,11 @@ def give_feedback(
         )
     if reviewer is not None and not (isinstance(reviewer, str) and reviewer.strip()):
         raise InputError(f"the reviewer is {reviewer!r}. Give a name, or leave it out.")
-    schema, record = view.problem.schema, view.store.get(number)
+    problem, record = view.problem, view.store.get(number)
+    frozen = [problem.schema.names[n] for name in infeasible for n in problem.rules.columns(name)]
     said = {
         "verdict": verdict,
-        "infeasible": [schema.names[schema.position(name)] for name in infeasible],
+        "infeasible": frozen,
         "note": note,
         "reviewer": reviewer and reviewer.strip(),
         "disputed": list(dict.fromkeys(_reason(record, name) for name in dispute)),

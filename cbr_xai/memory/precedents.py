@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from cbr_xai.arrays import Indices, Mask
 from cbr_xai.cases.workspace import View
-from cbr_xai.memory.index import DecisionIndex
+from cbr_xai.memory.index import DecisionIndex, Space
 from cbr_xai.memory.review import aftermath, review_status
 from cbr_xai.memory.space import TableSpace
-from cbr_xai.records import Instance, Json, Prediction
+from cbr_xai.problem.problem import Problem
+from cbr_xai.records import Instance, Json, Prediction, Value
 
 
 def precedents(
@@ -30,14 +33,9 @@ def precedents(
     other = next((hit for hit in hits if hit.outcome != own), None)
     chosen = {hit.id: hit for hit in [*hits[:count], other] if hit}
     records, events = store.get_many(chosen), store.decisions.events(list(chosen))
-    sizes: list[list[float]] = [[] for _ in records]  # the regions of images have no values
-    if isinstance(index.space, TableSpace):
-        rows = index.space.rows([instance, *(record["instance"] for record in records.values())])
-        sizes = index.space.gaps(rows[0], rows[1:]).tolist()
     found = {}
-    for (number, record), gaps in zip(records.items(), sizes, strict=True):
-        since, theirs = aftermath(events[number]), record["instance"]
-        ranked = sorted(zip(problem.schema.names, gaps, strict=False), key=lambda pair: -pair[1])
+    for number, record in records.items():
+        since = aftermath(events[number])
         found[number] = {
             "id": number,
             "subject": record["subject"],
@@ -48,11 +46,7 @@ def precedents(
             "task": record["task"],
             "prediction": record["prediction"],
             "other_outcome": chosen[number].outcome != own,
-            "differences": {
-                name: {"this": instance.get(name), "precedent": theirs.get(name)}
-                for name, _ in ranked
-                if instance.get(name) != theirs.get(name)
-            },
+            "differences": _differences(problem, index.space, instance, record["instance"]),
             "reasons": record["reasons"],
             "counterfactuals": record["counterfactuals"],
             "feedback": since["feedback"],
@@ -60,3 +54,24 @@ def precedents(
         }
     nearest = [found[hit.id] for hit in hits[:count] if hit.id in found]
     return nearest, found.get(other.id) if other else None
+
+
+def _differences(problem: Problem, space: Space, this: Instance, theirs: Instance) -> Json:
+    """By field, the largest first. The regions of an image have no values to tell apart."""
+    if not isinstance(space, TableSpace):
+        return {}
+    schema, fields = problem.schema, problem.rules.structure.fields
+    rows = space.rows([this, theirs])
+    sizes = np.bincount(fields.of, space.gaps(rows[0], rows[1]))
+
+    def level(field: int, row: Instance) -> Value:
+        if field not in fields.groups:
+            return row.get(fields.names[field])
+        coded = np.full(len(schema), np.nan)
+        for column in fields.columns[field]:
+            coded[column] = schema.features[column].code(row.get(schema.names[column]))
+        return fields.level(field, coded)
+
+    order = np.argsort(-sizes, kind="stable").tolist()
+    pairs = ((fields.names[field], level(field, this), level(field, theirs)) for field in order)
+    return {name: {"this": own, "precedent": other} for name, own, other in pairs if own != other}

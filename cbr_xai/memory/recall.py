@@ -52,4 +52,4 @@ class Memory:
         """The names that a reason can have under a problem, by default the current one."""
         current = self.view().problem
         own = current if problem in (None, current.id) else self._workspace.problem(problem or 0)
-        return list(own.schema.names)
+        return list(dict.fromkeys([*own.schema.names, *own.rules.field_names]))

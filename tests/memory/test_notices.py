@@ -1,12 +1,13 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from cbr_xai import Policy
 from cbr_xai.errors import InputError
 from cbr_xai.reports.notice import NoAdviceWarning
-from tests.engine.lending import create
+from tests.engine.lending import applicants, create, lender
 from tests.memory.people import APPROVED, DECLINED, MODEL
 
 WORDING = {"income": {"text": "Income of {value} is too low", "code": "R1"}}
@@ -112,3 +113,22 @@ def test_reconcile_finds_who_never_got_a_notice(engine, run):
     decided[:3].to_csv("decided.csv", index=False)
     assert "unsent" in run("audit", "reconcile", "decided.csv", "--notices", code=1).stdout
     assert engine.audit.reconcile(decided[["id"]][:3])["without_notice"] == ["unsent"]
+
+
+def test_a_one_hot_field_goes_by_its_name_throughout(tmp_path):
+    def model(rows):
+        return lender(rows.assign(job=np.where(rows["job_manager"], "manager", "")))
+
+    table = pd.get_dummies(applicants(300), columns=["job"])
+    clerk = {"income": 40_000, "debt": 0.4, "job_clerk": 1, "job_driver": 0, "job_manager": 0}
+    with create(tmp_path, model, data=table, policy=Policy(adverse="no")) as engine:
+        told = engine.explain(clerk)
+        text = engine.issue(told, engine.wording({"job": {"text": "You are a {value}"}}))
+        assert text.count("You are a clerk") == 1 and "job_" not in text
+        (found,) = engine.similar(clerk | {"job_clerk": 0, "job_driver": 1})
+        assert found["differences"] == {"job": {"this": "driver", "precedent": "clerk"}}
+        engine.feedback(told, dispute="job", infeasible="job")
+        assert [line["disputed"] for line in engine.audit.list(reason="job")] == [["job"]]
+        listed = [list(engine.audit.list(values={"job": job})) for job in ("clerk", "driver")]
+        assert list(map(len, listed)) == [1, 0]
+        assert "job" not in str([o["changes"] for o in engine.explain(clerk).counterfactuals])
