@@ -46,6 +46,6 @@ def test_no_option_spells_out_another_person(tmp_path, generators):
 
 
 def test_a_category_that_the_policy_names_may_be_advised(tmp_path):
-    policy = Policy(immutable=["income"], order={"job": JOBS})
+    policy = Policy(immutable=["income"], order={"job": JOBS}, adverse=0)
     with Engine.create(tmp_path, model=lender, data=people(), policy=policy) as engine:
         assert JOBS[2] in engine.explain({"income": 250_000, "job": "clerk"}).notice()
