@@ -10,6 +10,10 @@ from typer.testing import CliRunner
 from cbr_xai import Engine, Policy
 from cbr_xai.cli.app import app
 from cbr_xai.errors import InputError
+from cbr_xai.maintenance.register import new_problem
+from cbr_xai.problem.define import Choices
+from cbr_xai.problem.problem import Problem
+from cbr_xai.records.spec import Spec
 from tests.policy.structured import assert_possible, engineered, raw_table
 
 TABLE = engineered(raw_table(500))
@@ -94,3 +98,12 @@ def test_the_adverse_outcome_is_a_label_or_a_side(tmp_path):
             ]
             with pytest.raises(InputError, match="adverse"):
                 engine.update(policy={"adverse": "bda"})
+
+
+def test_a_problem_stored_without_structure_learns_it_from_its_reference_rows():
+    new = new_problem(model, TABLE, Choices(labels=["good", "bad"]), ())
+    stored = {key: value for key, value in new.spec.to_json().items() if key != "structure"}
+    old = Problem(1, Spec.from_json(stored), new.references)
+    assert old.spec.structure is None
+    assert old.rules.listed == new.rules.listed
+    assert "ltv: derived" in [rule["name"] for rule in old.rules.listed]
