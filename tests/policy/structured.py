@@ -50,6 +50,7 @@ def engineered(raw):
         raw.amount > 12_500, "large", np.where(raw.amount > 5000, "mid", "small")
     )
     frame["senior"] = (raw.age >= 65).astype(int)
+    frame["rent"] = raw.price * frame.home_rent
     frame["grade"] = raw.school.map(GRADES)
     return frame
 

@@ -23,7 +23,10 @@ def numbers(rows=600):
 def test_each_planted_rule_is_found_and_no_other():
     assert set(rule_names(TABLE)) == {
         *("home: one-hot", "job: one-hot", "score: code for unknown"),
-        *(f"{name}: derived" for name in ("ltv", "log_amount", "risk", "size", "senior", "grade")),
+        *(
+            f"{name}: derived"
+            for name in ("ltv", "log_amount", "risk", "size", "senior", "rent", "grade")
+        ),
         *("plan: combinations with messages", "internet: combinations with backup"),
         *("worked: combinations with in_role", "in_role: never above worked"),
         *("reach: close to height", "age: protected", "note: identifier"),

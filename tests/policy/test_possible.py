@@ -37,12 +37,12 @@ def advise(wish, own=None, **policy):
 @pytest.mark.parametrize(
     ("wish", "changes"),
     [
-        ({"home_own": True}, {"home_own": True, "home_rent": False}),
+        ({"home_own": True}, {"home_own": True, "home_rent": False, "rent": 0}),
         ({"home_rent": False}, {}),
         ({"job_nurse": 0}, {"job_nurse": 0}),
         ({"job_driver": 1}, {"job_driver": 1, "job_nurse": 0}),
         ({"ltv": 0.1, "size": "small"}, {}),
-        ({"price": 45_000}, {"price": 45_000, "ltv": 0.2, "risk": 34.0}),
+        ({"price": 45_000}, {"price": 45_000, "ltv": 0.2, "risk": 34.0, "rent": 45_000}),
         ({"school": "doctor"}, {"school": "doctor", "grade": 9}),
         ({"plan": "no"}, {"plan": "no", "messages": 0}),
         ({"messages": 0}, {"plan": "no", "messages": 0}),
@@ -77,6 +77,7 @@ def test_steps_name_fields_and_what_follows():
             "follows": [
                 {"feature": "ltv", "before": 0.3, "after": 0.2},
                 {"feature": "risk", "before": 51.0, "after": 34.0},
+                {"feature": "rent", "before": 30_000, "after": 0},
             ],
         },
         {"feature": "home", "before": "rent", "after": "own"},
@@ -135,7 +136,7 @@ def test_codes_stay_out_of_ranges():
 def test_broken_names_each_rule():
     wishes = {
         "home: one-hot": {"home_own": True},
-        "ltv: derived": {"price": 45_000},
+        "ltv: derived": {"price": 45_000, "rent": 45_000},
         "plan: combinations with messages": {"plan": "no"},
         "reach: close to height": {"reach": 190},
         "in_role: never above worked": {"in_role": 11},
@@ -197,7 +198,7 @@ def test_a_learnt_rule_can_be_switched_off():
         "plan: combinations with messages": False,
     }
     changes = advise({"price": 45_000, "age": 41, "plan": "no"}, learnt=off)[0]
-    assert changes == {"price": 45_000, "age": 41, "plan": "no"}
+    assert changes == {"price": 45_000, "rent": 45_000, "age": 41, "plan": "no"}
 
 
 @pytest.mark.parametrize(

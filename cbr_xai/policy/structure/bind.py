@@ -120,14 +120,15 @@ class Structure:
     def _declared(self, name: str, text: str) -> Derivation:
         formula, schema = Formula(text), self.schema
         columns = [position(schema, "derived", column) for column in (name, *formula.inputs)]
-        target, *inputs = self.fields.of[columns].tolist()
         for n in columns:
-            if not self.fields.is_number(self.fields.of[n]):
+            feature = schema.features[n]
+            flag = set(feature.categories[: feature.known]) <= {0, 1} and n != columns[0]
+            if not (flag or self.fields.is_number(self.fields.of[n])):
                 raise InputError(
-                    f"policy: a formula is for numbers, but {schema.names[n]!r} holds categories "
-                    f"or is one-hot. Remove the formula of {name!r}."
+                    f"policy: a formula is for numbers, but {feature.name!r} holds categories. "
+                    f"Remove the formula of {name!r}."
                 )
-        rule = ByFormula(target, formula, inputs, self.fields, self.codes)
+        rule = ByFormula(formula, columns, self.fields, self.codes)
         if self._strict and rule.misses > STRUCTURE.declared_exceptions:
             raise InputError(
                 f"policy: {name!r} is not {text!r} in {rule.misses:.0%} of the reference rows. "
@@ -136,16 +137,18 @@ class Structure:
         return rule
 
     def _stored(self, rule: Json) -> Derivation | None:
-        formula = Formula(rule["formula"]) if rule["kind"] == "formula" else None
-        names = [rule["field"], *(formula.inputs if formula else [rule["from"]])]
-        if not all(name in self._numbers for name in names):
+        if rule["field"] not in self._numbers:
             return None
-        target, *inputs = (self._numbers[name] for name in names)
-        if formula:
-            return ByFormula(target, formula, inputs, self.fields, self.codes)
+        if rule["kind"] == "formula":
+            formula = Formula(rule["formula"])
+            columns = [self.schema.position(name) for name in (rule["field"], *formula.inputs)]
+            return ByFormula(formula, columns, self.fields, self.codes)
+        if rule["from"] not in self._numbers:
+            return None
+        target, source = self._numbers[rule["field"]], self._numbers[rule["from"]]
         if rule["kind"] == "bands":
-            return ByBands(target, inputs[0], rule["bands"], self.fields)
-        return (ByLookup if rule["kind"] == "lookup" else ByCurve)(target, inputs[0], self.fields)
+            return ByBands(target, source, rule["bands"], self.fields)
+        return (ByLookup if rule["kind"] == "lookup" else ByCurve)(target, source, self.fields)
 
     def _all_free(self, names: list[str]) -> bool:
         """Whether the fields still exist, and none was declared to be derived."""

@@ -30,9 +30,12 @@ _Found = dict[int, list[tuple[tuple[int, ...], str]]]  # a column's candidates: 
 
 
 class Candidates:
-    """For each of the ``columns``, the formulas that fit it best, fewest inputs first."""
+    """For each of the ``columns``, the formulas that fit it best, fewest inputs first.
 
-    def __init__(self, columns: Sequence[Column]) -> None:
+    The ``flags`` are columns of 0 and 1 that are tried only as factors.
+    """
+
+    def __init__(self, columns: Sequence[Column], flags: Sequence[Column]) -> None:
         self._names = [quoted(column.name) for column in columns]
         self._series: Matrix = np.array([c.values[: STRUCTURE.probe_rows] for c in columns])
         unit = standardised(self._series)
@@ -43,6 +46,7 @@ class Candidates:
         self._find_singles(unit)
         related = np.abs(self._gram - np.diag(np.diag(self._gram))).max(axis=1)
         self._find_pairs(np.sort(np.argsort(-related, kind="stable")[: STRUCTURE.pair_columns]))
+        self._find_interactions(unit, flags)
         if len(columns) <= STRUCTURE.triple_columns:
             self._find_triples()
 
@@ -72,6 +76,13 @@ class Candidates:
                 pair = int(among[a]), int(among[partner[a, target]])
                 term = form.format(a=self._names[pair[0]], b=self._names[pair[1]])
                 self._pairs[int(among[target])].append((pair, term))
+
+    def _find_interactions(self, unit: Matrix, flags: Sequence[Column]) -> None:
+        for flag in flags[: STRUCTURE.pair_columns]:
+            fit = standardised(self._series * flag.values[: STRUCTURE.probe_rows]) @ unit.T
+            np.fill_diagonal(fit, 0)
+            for a, target in _best(np.abs(fit), 0.999):
+                self._pairs[target].append(((a,), f"{self._names[a]} * {quoted(flag.name)}"))
 
     def _find_triples(self) -> None:
         series, count = self._series[:, :128], len(self._series)

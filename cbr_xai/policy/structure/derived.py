@@ -47,9 +47,14 @@ class ByFormula(Derivation):
     """The result is rounded as the reference rows are, unless they hold it unrounded."""
 
     def __init__(
-        self, target: int, formula: Formula, inputs: Sequence[int], fields: Fields, codes: Codes
+        self, formula: Formula, places: Sequence[int], fields: Fields, codes: Codes
     ) -> None:
-        super().__init__(target, inputs, fields)
+        """``places`` has the column of the result, then that of each of the formula's inputs."""
+        target, *inputs = fields.of[places].tolist()
+        super().__init__(target, list(dict.fromkeys(inputs)), fields)
+        self.sources = np.array(places[1:])
+        features = [fields.schema.features[n] for n in self.sources]
+        self._flags = {n: f.code(True) for n, f in enumerate(features) if f.kind == "category"}
         self.words, self._formula, self._codes = formula.text, formula, codes
         schema, column = fields.schema, self.columns[0]
         results, stored = self._raw(schema.rows), schema.rows[:, column]
@@ -65,7 +70,10 @@ class ByFormula(Derivation):
             self._decimals = None
 
     def _raw(self, rows: Matrix) -> Vector:
-        return self._formula(dict(zip(self._formula.inputs, rows[:, self.sources].T, strict=True)))
+        values = rows[:, self.sources].T
+        for n, true in self._flags.items():
+            values[n] = np.where(np.isnan(values[n]), np.nan, values[n] == true)
+        return self._formula(dict(zip(self._formula.inputs, values, strict=True)))
 
     def compute(self, rows: Matrix, x: Vector) -> Vector:
         results, own = self._raw(rows), x[self.columns]

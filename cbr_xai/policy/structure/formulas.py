@@ -17,12 +17,14 @@ _DIGITS = 12  # the most in a constant
 _CLEAR = 4.0  # standard errors from zero, for a term to stay in a sum
 
 
-def learn_formulas(columns: Sequence[Column], lineage: Lineage) -> Iterator[Json]:
-    """``columns`` are numbers, the rawest first."""
+def learn_formulas(
+    columns: Sequence[Column], flags: Sequence[Column], lineage: Lineage
+) -> Iterator[Json]:
+    """``columns`` are numbers, the rawest first. ``flags`` may be factors in a product."""
     if len(columns) < 2:
         return
-    candidates, values = Candidates(columns), {c.name: c.values for c in columns}
-    needed = enough_evidence(10 * len(columns) ** 4)
+    candidates, values = Candidates(columns, flags), {c.name: c.values for c in (*columns, *flags)}
+    needed = enough_evidence(10 * len(values) ** 4)
     waiting = [n for n in reversed(range(len(columns))) if columns[n].distinct > 2]
     # Months = years * 12 is better than years = months / 12, which needs fractions.
     for whole_only in (True, False):

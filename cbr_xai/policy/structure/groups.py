@@ -61,6 +61,15 @@ def as_field(group: Json, members: Sequence[Column]) -> Column:
     return Column(group["name"], members[0].position, values, [*group["columns"], None])
 
 
+def as_numbers(columns: Sequence[Column]) -> list[Column]:
+    """Those of the columns that hold only 0 and 1, or true and false, as numbers."""
+    return [
+        Column(column.name, column.position, np.where(column.present, on, np.nan))
+        for column in columns
+        if (on := _as_flag(column)) is not None
+    ]
+
+
 def _is_on(column: Column) -> Mask:
     one = 1 if column.labels is None else [*column.labels, 1].index(1)
     return np.asarray(column.values == one)

@@ -10,7 +10,7 @@ from cbr_xai.policy.structure.closeness import learn_closeness
 from cbr_xai.policy.structure.codes import learn_codes
 from cbr_xai.policy.structure.combinations import learn_combinations
 from cbr_xai.policy.structure.formulas import learn_formulas
-from cbr_xai.policy.structure.groups import as_field, learn_groups
+from cbr_xai.policy.structure.groups import as_field, as_numbers, learn_groups
 from cbr_xai.policy.structure.identifiers import is_identifier
 from cbr_xai.policy.structure.lineage import Lineage, raw_first
 from cbr_xai.policy.structure.mappings import learn_mappings
@@ -34,12 +34,15 @@ def learn_structure(
             columns[n] = _without(column, codes + model_codes(missing))
     fields = {column.name: column for column in columns if column.name not in identifiers}
     groups = learn_groups(list(fields.values()))
+    lineage = Lineage()
     for group in groups:
+        for name in group["columns"]:
+            lineage.add(name, [group["name"]])
         fields[group["name"]] = as_field(group, [fields.pop(name) for name in group["columns"]])
     varied = raw_first([field for field in fields.values() if field.distinct > 1])
-    lineage = Lineage()
-    derived = [*learn_formulas([field for field in varied if field.labels is None], lineage)]
-    derived += learn_mappings(varied, lineage)
+    numbers = [field for field in varied if field.labels is None]
+    flags = as_numbers([column for column in columns if column not in numbers])
+    derived = [*learn_formulas(numbers, flags, lineage), *learn_mappings(varied, lineage)]
     free = sorted((f for f in varied if f.name not in lineage.inputs), key=lambda f: f.position)
     return {
         "identifiers": identifiers,
