@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from cbr_xai.arrays import Matrix
-from cbr_xai.models.boosters import xgboost_hints
 from cbr_xai.models.fast.encoder import dense
 from cbr_xai.models.fast.kinds import Unsupported, kind
 from cbr_xai.models.fast.links import Link
 from cbr_xai.models.fast.operations import blank, flush, narrow
 from cbr_xai.models.fast.readers import Reading
 from cbr_xai.models.fast.trees import Ensemble, from_nodes
+from cbr_xai.models.xgboost_models import xgboost_hints
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # it takes anything smaller for 0
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix
-from cbr_xai.models.boosters import catboost_rows
+from cbr_xai.models.catboost_models import catboost_rows
 from cbr_xai.models.fast.bitmasks import Bitmasks
 from cbr_xai.models.fast.boosters import read_lightgbm, read_xgboost, xgboost_booster
 from cbr_xai.models.fast.catboost_dump import read_catboost
+from cbr_xai.models.fast.descent import Descent
 from cbr_xai.models.fast.encoder import Encoder
 from cbr_xai.models.fast.kinds import Unsupported, kind
 from cbr_xai.models.fast.layers import Layers, has_layers
@@ -30,10 +31,8 @@ class Compiled:
     def __init__(
         self, head: Trees | Layers | Combinations, link: Link, probes: Matrix, real: Matrix
     ) -> None:
-        self.head, self._margins = head, head.margins
-        if isinstance(head, Trees):
-            with suppress(Unsupported):  # large trees are descended instead
-                self._margins = Bitmasks(head).margins
+        self.head = head
+        self._margins = (_scorer(head) if isinstance(head, Trees) else head).margins
         self.link = link.fitted(self.margins(probes), real)
 
     def margins(self, rows: Matrix) -> Matrix:
@@ -68,6 +67,13 @@ class Compiled:
         return out
 
 
+def _scorer(trees: Trees) -> Bitmasks | Descent:
+    try:
+        return Bitmasks(trees)
+    except Unsupported:
+        return Descent(trees)
+
+
 def readings(plan: Plan) -> Iterator[Reading]:
     """Each way to take the estimator as trees."""
     model = plan.estimator
@@ -83,7 +89,7 @@ def catboost_feed(plan: Plan) -> Callable[[Any], Any]:
     """What is done to the last step's output before CatBoost gets it."""
     if plan.estimator is not plan.wrapper.predictor.source:
         return lambda data: data
-    return catboost_rows(plan.estimator, plan.sample)
+    return catboost_rows(plan.estimator, plan.sample, plan.wrapper.predictor.calling)
 
 
 def compile_whole(plan: Plan, probes: Matrix, real: Matrix) -> Compiled:

@@ -1,4 +1,4 @@
-"""Runs the functions of ``kernels.py`` as machine code, which is kept on disk.
+"""Runs the functions of the ``*kernels.py`` files as machine code, which is kept on disk.
 
 Importing numba and loading from its own cache takes longer than a whole one-row command may. So
 numba only compiles, once for each processor and version, and llvmlite loads the result.
@@ -67,6 +67,12 @@ def cache_folders() -> list[Path]:
 
 
 @cache
+def _source_hash() -> str:
+    files = [_HERE, *sorted(_HERE.parent.glob("*kernels.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+@cache
 def _function(name: str, types: str) -> Callable[..., None]:
     import llvmlite
     import llvmlite.binding as llvm
@@ -77,8 +83,7 @@ def _function(name: str, types: str) -> Callable[..., None]:
         processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(*processor, opt=3, jit=True)
-        source = _HERE.with_name("kernels.py").read_bytes() + _HERE.read_bytes()
-        key = repr((source, types, processor, target.triple, llvmlite.__version__))
+        key = repr((_source_hash(), types, processor, target.triple, llvmlite.__version__))
         file = f"{name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.bin"
         code = _cached(file, lambda: machine.emit_object(_compile(name, types, machine)))
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
@@ -111,13 +116,14 @@ def _compile(name: str, types: str, machine: Any) -> Any:
     import llvmlite.binding as llvm
     import numba
 
-    from cbr_xai.models.fast import kernels
+    from cbr_xai.models.fast import kernels, shapley_kernels, tree_kernels
 
     arguments = [
         numba.intp if letter == "_" else numba.types.CPointer(numba.from_dtype(np.dtype(letter)))
         for letter in types
     ]
-    compiled = numba.cfunc(numba.void(*arguments), error_model="numpy")(getattr(kernels, name))
+    source = (vars(kernels) | vars(tree_kernels) | vars(shapley_kernels))[name]
+    compiled = numba.cfunc(numba.void(*arguments), error_model="numpy")(source)
     module = llvm.parse_assembly(compiled.inspect_llvm())
     module.get_function(compiled.native_name).name = _ENTRY
     # No kernel raises. Once LLVM knows that nothing else calls it, the error handling drops out.

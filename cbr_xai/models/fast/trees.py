@@ -14,7 +14,6 @@ from cbr_xai.models.fast.kinds import Unsupported
 from cbr_xai.models.fast.machine import Kernel
 from cbr_xai.models.fast.operations import Column, Operation
 
-_BLOCK = 1_024  # rows that go down a tree while its nodes are in the processor's cache
 _WORD = 64  # background rows that go down a tree together
 
 
@@ -98,7 +97,7 @@ class Trees:
         for n, tests in enumerate(self.tests_of):
             if self.inputs.category[n]:
                 places, table = encoder.tables[self.inputs.features[n]]
-                first, copies = _distinct(ensemble, tests)
+                first, copies = _distinct(ensemble, tests, bool(np.isnan(table).any()))
                 seen = table.T[places.searchsorted(ensemble.column[tests[first]])]
                 answers.append(ensemble.goes_right(tests[first], seen).ravel())
                 self.base[tests], self.levels[n] = length + copies * len(table), len(table)
@@ -123,31 +122,14 @@ class Trees:
         ]
 
     @cached_property
-    def _packed(self) -> tuple[Any, ...]:
-        """Each test in 24 bytes: its threshold, input, base and two children."""
+    def _attribute(self) -> Kernel:
+        """The kernel reads each test as 24 bytes: its threshold, input, base and two children."""
         tests = np.empty((len(self.input), 6), np.int32)
         tests.view(float)[:, 0], tests[:, 2], tests[:, 3] = self.threshold, self.input, self.base
         tests[:, 4:] = self.children
-        return tests, tests.view(float), self.answers, self.roots
-
-    @cached_property
-    def _descend(self) -> Kernel:
+        forest = tests, tests.view(float), self.answers, self.roots
         kinds = self.inputs.category.view(np.uint8), len(self.inputs)
-        return Kernel("score_descent", *self.sums, *self._packed, len(self.roots), *kinds)
-
-    def margins(self, values: Matrix) -> Matrix:
-        """The sums of the leaves that rows reach, from their inputs."""
-        block = min(_BLOCK, len(values))
-        levels = np.empty((block, len(self.inputs)), np.int32)
-        leaves = np.empty((len(self.roots), block + 5), np.int32)
-        out = np.empty((len(values), len(self.start)), self.worth.dtype)
-        self._descend(values, len(values), block, levels, leaves, out)
-        return out
-
-    @cached_property
-    def _attribute(self) -> Kernel:
-        kinds = self.inputs.category.view(np.uint8), len(self.inputs)
-        return Kernel("tree_shapley", self.worth, *self.sums[2:], *self._packed, *kinds)
+        return Kernel("tree_shapley", self.worth, *self.sums[2:], *forest, *kinds)
 
     @cached_property
     def layers(self) -> list[Indices]:
@@ -182,12 +164,12 @@ def _shares(side: int) -> Matrix:
     return np.array([[p and 1 / (p * math.comb(p + q, q)) for q in places] for p in places], float)
 
 
-def _distinct(ensemble: Ensemble, tests: Indices) -> tuple[Indices, Indices]:
+def _distinct(ensemble: Ensemble, tests: Indices, gaps: bool) -> tuple[Indices, Indices]:
     """One of each kind among some tests, and which kind each test is."""
     thresholds = ensemble.threshold[tests]
     rank = np.unique(thresholds).searchsorted(thresholds)
     keys = (ensemble.column[tests].astype(np.int64) * (rank.max() + 1) + rank) * 2
-    keys += ensemble.missing_left[tests]
+    keys += ensemble.missing_left[tests] & gaps
     if ensemble.sets is not None:
         keys = np.where(ensemble.sets[tests, 1] > 0, ~tests, keys)
     kinds = np.unique(keys)
