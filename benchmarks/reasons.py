@@ -27,6 +27,7 @@ from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.ensemble import Reasons
 from cbr_xai.reasons.find import find_reasons
+from cbr_xai.reasons.labels import principal
 from cbr_xai.reasons.record import attribution_of
 from cbr_xai.reasons.selection import wanted_explainers
 from cbr_xai.store.entries import StoredCase
@@ -40,14 +41,13 @@ _SHAP_ROWS = 100
 _AS_GOOD = 0.95  # the share of rows on which a fixed subset must match the whole panel
 
 
-def principal(values: Vector) -> frozenset[int]:
-    """The four largest positive values."""
-    return frozenset(n for n in np.argsort(-values, kind="stable")[:4].tolist() if values[n] > 0)
+def alike(first: Vector, second: Vector) -> bool:
+    return set(principal(first).tolist()) == set(principal(second).tolist())
 
 
 def same(first: Sequence[Reasons], second: Sequence[Reasons]) -> float:
     pairs = list(zip(first, second, strict=True))
-    return float(np.mean([principal(a.values) == principal(b.values) for a, b in pairs] or np.nan))
+    return float(np.mean([alike(a.values, b.values) for a, b in pairs] or np.nan))
 
 
 @dataclass
@@ -166,7 +166,7 @@ def best_fixed_subset(whole: Sequence[Reasons]) -> tuple[str, float]:
 
     def matches(subset: Sequence[str], own: Reasons) -> bool:
         weights = own.weights * np.isin(list(own.runs), subset)
-        return principal(weights @ own.shares) == principal(own.values)
+        return alike(weights @ own.shares, own.values)
 
     subsets = [subset for n in range(1, len(names)) for subset in combinations(names, n)]
     good = [s for s in subsets if np.mean([matches(s, own) for own in whole]) >= _AS_GOOD]

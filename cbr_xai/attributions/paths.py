@@ -52,7 +52,7 @@ def permutation_paths(
     points = np.empty((len(starts), 2, starts.shape[1]))
     points[:, 0], points[:, 1] = starts, ends
     if players is None:
-        players = Players.among(starts[0], np.arange(starts.shape[1]))
+        players = Players.among(np.arange(starts.shape[1]), np.ones(starts.shape[1], dtype=bool))
     return _credits(points, order, start_scores, score, players)
 
 

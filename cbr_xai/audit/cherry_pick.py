@@ -81,13 +81,18 @@ def _check(problem: Problem, record: Record) -> Json | CbrXaiError:
     if isinstance(answer, CbrXaiError):
         return answer
     direction = answer["attribution"]["direction"]
-    told = _shares(record["attribution"]["values"], record["attribution"]["direction"])
-    told = {reason["feature"]: told.get(reason["feature"], 0.0) for reason in record["reasons"]}
-    consensus = _shares(answer["attribution"]["values"], direction)
+    rules = problem.rules
+    fields = dict(
+        zip(problem.schema.names, map(rules.field_names.__getitem__, rules.fields), strict=True)
+    )
+    told = _shares(record["attribution"]["values"], record["attribution"]["direction"], fields)
+    given = (fields.get(reason["feature"], reason["feature"]) for reason in record["reasons"])
+    told = {name: told.get(name, 0.0) for name in given}
+    consensus = _shares(answer["attribution"]["values"], direction, fields)
     faithful = [each for each in answer["attribution"]["explainers"] if each["weight"] > 0]
     named = defaultdict(list)
     for each in faithful:
-        for feature in _top(_shares(each["values"], direction), _NAMED):
+        for feature in _top(_shares(each["values"], direction, fields), _NAMED):
             named[feature].append(each["name"])
     leading = [f for f in _top(consensus, _LEADING) if 2 * len(named.get(f, ())) >= len(faithful)]
     hidden = [f for f in leading if told.get(f, 0.0) < _BURIED * consensus[f]]
@@ -100,14 +105,20 @@ def _check(problem: Problem, record: Record) -> Json | CbrXaiError:
         "whole_panel": [reason["feature"] for reason in answer["reasons"][:_MAIN]],
         "left_out": {f: by for f, by in named.items() if f not in told or f in hidden},
         "leading": leading,
+        "protected": {rules.field_names[field] for field in rules.fields[rules.protected]},
         "hidden": hidden,
         "steered": bool({"explainers", "aggregation"} & settings.since(default).keys()),
     }
 
 
-def _shares(values: Mapping[str, float], direction: int) -> dict[str, float]:
-    """Each feature's part of all that holds the row away from its goal."""
-    against = {name: direction * value for name, value in values.items() if direction * value > 0}
+def _shares(
+    values: Mapping[str, float], direction: int, fields: Mapping[str, str]
+) -> dict[str, float]:
+    """Each field's part of all that holds the row away from its goal."""
+    summed = defaultdict[str, float](float)
+    for name, value in values.items():
+        summed[fields[name]] += direction * value
+    against = {name: value for name, value in summed.items() if value > 0}
     total = sum(against.values())
     return {name: value / total for name, value in against.items()}
 
@@ -123,6 +134,7 @@ def _features(checked: Sequence[Json], policy: Json) -> Iterator[Json]:
     for name in dict.fromkeys(name for each in checked for name in each["left_out"]):
         kind = next((kind for kind in _KINDS if name in policy.get(kind, ())), "other")
         left_out = [each for each in checked if name in each["left_out"]]
+        kind = "protected" if any(name in each["protected"] for each in left_out) else kind
         hidden = [each for each in left_out if name in each["hidden"]]
         leads = sum(name in each["leading"] for each in checked)
         fewest, part = _HABIT if kind == "other" else _SENSITIVE

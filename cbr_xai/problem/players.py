@@ -25,21 +25,24 @@ class Players:
 
     @classmethod
     def among(
-        cls, x: Vector, fields: Indices, chosen: Mask | None = None, effects: Vector | None = None
+        cls, fields: Indices, on: Mask, chosen: Mask | None = None, effects: Vector | None = None
     ) -> "Players":
-        """The ``chosen`` fields, or all. With each field's ``effects``, the rest are one player."""
+        """The ``chosen`` fields, or all. With each field's ``effects``, the rest are one player.
+
+        ``fields`` has each column's field, and ``on`` marks the row's level in each one-hot group.
+        """
         count = int(fields.max()) + 1
         chosen = np.ones(count, dtype=bool) if chosen is None else chosen
         own = np.flatnonzero(chosen)
         places = np.full(count, len(own))
         places[own] = np.arange(len(own))
-        carriers = np.arange(len(x))
-        if count < len(x):
-            order = np.lexsort((x != 1, fields))
+        carriers = np.arange(len(on))
+        if count < len(on):
+            order = np.lexsort((~on, fields))
             carriers = order[np.searchsorted(fields[order], fields)]
         if effects is None:
             return cls(own, places[fields], carriers)
-        minor = np.where(~chosen[fields] & (carriers == np.arange(len(x))), effects[fields], 0.0)
+        minor = np.where(~chosen[fields] & (carriers == np.arange(len(on))), effects[fields], 0.0)
         return cls(np.append(own, chosen.argmin()), places[fields], carriers, minor)
 
     def __len__(self) -> int:

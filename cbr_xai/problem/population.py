@@ -31,8 +31,9 @@ def describe_population(
     traits = _traits(schema, schema.rows[members], outputs[members])
     candidates = evenly_spaced(len(members), SAMPLING.population_candidates)
     traits = traits[candidates] - traits.mean(axis=0)
-    chosen = _exchanged(traits, _herd(traits))
-    chosen = chosen[_herd(traits[chosen])]  # so that any leading part is good too
+    products = traits @ traits.T
+    chosen = _exchanged(products, _herd(products))
+    chosen = chosen[_herd(products[np.ix_(chosen, chosen)])]  # so that any leading part is good too
     return {"name": name, "ids": ids[members[candidates[chosen]]].tolist()}
 
 
@@ -43,7 +44,7 @@ def _traits(schema: Schema, rows: Matrix, outputs: Matrix) -> Matrix:
     the model makes much of, such as a large capital gain, at its true share.
     """
     scores = (outputs - outputs.mean(axis=0)) / (np.sqrt(outputs.var(axis=0).sum()) or 1.0)
-    traits, effects = [], []
+    traits, effects = [], list[Matrix]()
     for column, categorical in zip(rows.T, schema.categorical, strict=True):
         seen, bins = column[~np.isnan(column)], column
         traits.append(np.isnan(column)[:, None])
@@ -59,23 +60,26 @@ def _traits(schema: Schema, rows: Matrix, outputs: Matrix) -> Matrix:
     return np.hstack([*traits, weight * scores, _EFFECTS * weight * np.array(effects).T])
 
 
-def _herd(traits: Matrix) -> Indices:
-    """Kernel herding: each next row brings the chosen rows' mean closest to 0, the mean of all."""
-    misfit = (traits**2).sum(axis=1)
+def _herd(products: Matrix) -> Indices:
+    """Kernel herding: each next row brings the chosen rows' mean closest to 0, the mean of all.
+
+    ``products`` are the inner products of the rows' traits.
+    """
+    misfit = products.diagonal().copy()
     chosen: list[int] = []
-    for _ in range(min(SAMPLING.population, len(traits))):
+    for _ in range(min(SAMPLING.population, len(products))):
         chosen.append(int(misfit.round(9).argmin()))
-        misfit += 2 * traits @ traits[chosen[-1]]
+        misfit += 2 * products[chosen[-1]]
         misfit[chosen[-1]] = np.inf
     return np.array(chosen)
 
 
-def _exchanged(traits: Matrix, chosen: Indices) -> Indices:
+def _exchanged(products: Matrix, chosen: Indices) -> Indices:
     """Herding favours ordinary rows, so each is then exchanged for the best one in its place."""
-    chosen, sizes = chosen.copy(), (traits**2).sum(axis=1)
+    chosen = chosen.copy()
     for place in np.tile(np.arange(len(chosen)), _PASSES):
         others = np.delete(chosen, place)
-        misfit = sizes + 2 * traits @ traits[others].sum(axis=0)
+        misfit = products.diagonal() + 2 * products[others].sum(axis=0)
         misfit[others] = np.inf
         chosen[place] = misfit.round(9).argmin()
     return chosen

@@ -98,7 +98,14 @@ class Query:
     @cached_property
     def players(self) -> Players:
         """What the explainers give values to: every field, until ``among`` narrows them."""
-        return Players.among(self.x, self.problem.rules.fields)
+        return self.players_among()
+
+    def players_among(self, chosen: Mask | None = None, effects: Vector | None = None) -> Players:
+        """Some of the row's fields as players; see ``Players.among``."""
+        rules, on = self.problem.rules, np.zeros(len(self.x), dtype=bool)
+        for group in rules.structure.fields.groups.values():
+            on[group.columns] = self.x[group.columns] == group.on
+        return Players.among(rules.fields, on, chosen, effects)
 
     def among(self, players: Players, sample_scale: float) -> "Query":
         """The same question for the explainers, with fewer players or smaller samples."""

@@ -16,6 +16,7 @@ from cbr_xai.models.tasks import Task, attempt, gather, run
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.settings import Settings
+from cbr_xai.problem.width import WIDE
 from cbr_xai.reasons.deletion import deletion_scores
 from cbr_xai.reasons.parameters import REASONS
 from cbr_xai.reasons.robustness import path_robustness, path_stops
@@ -66,7 +67,7 @@ def run_tests(
         for n in _test_places(problem)
     ]
     tasks = [attempt(_test, query, names, influence) for query in queries]
-    if len(problem.schema) > REASONS.most_players:  # one at a time, to bound memory
+    if len(problem.schema) > WIDE:  # one at a time, to bound memory
         found = [run(task, problem.wrapper) for task in tasks]
     else:
         found = run(gather(tasks), problem.wrapper)
@@ -102,7 +103,8 @@ def _test_places(problem: Problem) -> Indices:
     outcomes, turns = problem.outcomes, np.zeros(len(problem.rows))
     for outcome in np.unique(outcomes):
         turns[outcomes == outcome] = np.arange(np.count_nonzero(outcomes == outcome))
-    count = REASONS.test_images if problem.images else REASONS.test_rows
+    dear = problem.images or len(problem.schema) > WIDE
+    count = REASONS.dear_test_rows if dear else REASONS.test_rows
     return np.argsort(turns, kind="stable")[:count]
 
 

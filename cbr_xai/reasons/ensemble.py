@@ -42,6 +42,8 @@ class Reasons:
         self.shares: Matrix = np.empty((0, len(query.x)))  # L1-normalised values
         self.consensus: Vector = np.zeros(len(query.x))  # of the shares
         self.values: Vector = np.zeros(len(query.x))
+        # The standard error of each value, as a weighted mean of the explainers' estimates.
+        self.errors: Vector = np.zeros(len(query.x))
         self.faithfulness = 0.0
         self.faithfulness_of: list[float] = []
 
@@ -82,13 +84,6 @@ class Reasons:
         squares = self.weights @ (self.shares - self.consensus) ** 2
         return np.sqrt(squares / freedom) if freedom > 1e-9 else np.zeros(len(squares))
 
-    @property
-    def errors(self) -> Vector:
-        """The standard error of each value, as a weighted mean of the explainers' estimates."""
-        size = np.abs(self.values).sum() / (np.abs(self.consensus).sum() or 1.0)
-        errors: Vector = size * np.sqrt(self.weights**2 @ (self.shares - self.consensus) ** 2)
-        return errors
-
     def _join(self) -> None:
         runs, how = self.runs.values(), self.query.settings.aggregation
         values = np.array([ran.estimate.values for ran in runs])
@@ -100,6 +95,11 @@ class Reasons:
             weights = np.arange(len(kept)) == weights.argmax()
         self.weights = weights / weights.sum()
         self.shares = values / np.where(sizes > 0, sizes, 1.0)[:, None]
-        self.consensus = aggregate(values, self.weights, how)
+        median = how == "median"  # the other aggregations are weighted means of the shares
+        self.consensus = (
+            aggregate(values, self.weights, how) if median else self.weights @ self.shares
+        )
         gap = self.query.score - self.baseline
         self.values = adding_up(self.consensus * (self.weights @ sizes), gap)
+        size = np.abs(self.values).sum() / (np.abs(self.consensus).sum() or 1.0)
+        self.errors = size * np.sqrt(self.weights**2 @ (self.shares - self.consensus) ** 2)

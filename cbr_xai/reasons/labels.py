@@ -1,11 +1,19 @@
 """The reasons that are listed, and how far the explainers concur on each."""
 
+from itertools import compress
+
 import numpy as np
 
-from cbr_xai.arrays import Indices
+from cbr_xai.arrays import Indices, Vector
 from cbr_xai.reasons.ensemble import Reasons
 from cbr_xai.reasons.parameters import REASONS
 from cbr_xai.records.reasons import Status
+
+
+def principal(values: Vector) -> Indices:
+    """The columns of the principal reasons: the largest positive values, strongest first."""
+    order = np.argsort(-values, kind="stable")[: REASONS.principal]
+    return order[values[order] > 0]
 
 
 def listed(reasons: Reasons, least: float) -> Indices:
@@ -22,7 +30,8 @@ def ties(reasons: Reasons, columns: Indices) -> list[list[int]]:
     rivals = np.argsort(-values, kind="stable")[: REASONS.listed + 1]
     rivals = rivals[values[rivals] > errors[rivals]]
     gaps = np.abs(values[columns, None] - values[rivals])
-    margins = np.maximum(np.hypot(errors[columns, None], errors[rivals]), 1e-9 * values.max())
+    margins = np.hypot(errors[columns, None], errors[rivals]) + 1e-9 * values.max()
+    margins = np.minimum(margins, REASONS.tied * np.maximum(values[columns, None], values[rivals]))
     near = (gaps <= margins) & (columns[:, None] != rivals)
     return [rivals[own].tolist() for own in near]
 
@@ -40,5 +49,5 @@ def verdicts(reasons: Reasons, columns: Indices) -> list[tuple[Status, list[str]
     family_doubts = weights @ own <= least * weights.sum(axis=1, keepdims=True)
     doubts = family_doubts & (own <= least) & speaking[:, None]
     otherwise: Status = "agreed" if len(set(families[speaking].tolist())) > 1 else "unchecked"
-    by = ([name for name, does in zip(names, each, strict=True) if does] for each in doubts.T)
+    by = (list(compress(names, each)) for each in doubts.T.tolist())
     return [("contested" if each else otherwise, each) for each in by]

@@ -17,7 +17,7 @@ class ReasonParameters:
 
     # The tests behind the weights.
     test_rows: int = 12
-    test_images: int = 4
+    dear_test_rows: int = 4  # for images and very wide rows
     test_scale: float = 0.5  # of the usual sample sizes
     deletion_rows: int = 12  # reference rows that faithfulness is measured on
     anchor_rows: int = 1_000  # like rows among which a path's end is sought
@@ -38,6 +38,7 @@ class ReasonParameters:
     principal: int = 4  # reasons that must be settled
     errors: float = 1.5  # by which they must lead the rest
     least_error: float = 0.5  # times the omitted weight and the spread of those that ran
+    overhead: int = 150  # model rows that an explainer's own work is taken to be worth
     as_cheap: float = 1.05  # subsets within this factor of the cheapest compete on support
     sample_rows: int = 130  # for each field, that all the light explainers take at full size
     budget_share: float = 0.5  # of a budget of model rows, for the reasons
@@ -47,6 +48,7 @@ class ReasonParameters:
     negligible: float = 0.02  # of the strongest reason
     # A family contests a reason if it gives it less than this part of its share.
     doubt: float = 0.25
+    tied: float = 0.1  # values further apart than this part of the larger are never a tie
     low_support: float = 0.5
 
 

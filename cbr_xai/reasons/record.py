@@ -98,7 +98,7 @@ def reasons_of(ensemble: Reasons) -> list[Reason]:
         }
         if tied:
             reason["tied_with"] = [rules.field_names[rules.fields[other]] for other in tied]
-        if len(members := np.flatnonzero(rules.fields == field)) > 1:
+        if len(members := rules.structure.fields.columns[field]) > 1:
             reason["columns"] = [names[member] for member in members]
             reason["value"] = rules.level(field, query.x)
         if rules.protected[members].any():

@@ -6,7 +6,6 @@ from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.attributions.occlusion import occluded
 from cbr_xai.attributions.paths import permutation_paths
 from cbr_xai.models.tasks import Task
-from cbr_xai.problem.players import Players
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.parameters import REASONS
@@ -31,7 +30,7 @@ def measure_influence(problem: Problem) -> list[float]:
 
 def screened(query: Query, influence: Vector, shrink: float = 1.0) -> Task[Query]:
     """The query that the explainers get. ``influence`` is by field."""
-    fields, read = query.problem.rules.fields, influence > 0
+    read = influence > 0
     scale = shrink * _sample_scale(query, min(len(read), REASONS.most_players))
     query, effects = query.among(query.players, scale), None
     if len(read) > REASONS.most_players and not query.problem.images:
@@ -42,11 +41,11 @@ def screened(query: Query, influence: Vector, shrink: float = 1.0) -> Task[Query
         read[np.argsort(-size, kind="stable")[REASONS.most_players :]] = False
     elif not read.all():
         read = read | (yield from _read_here(query, ~read))
-    elif effects is None:
+    else:
         return query
     if not read.any():  # the model is flat here; any one field will do to show it
         read = np.arange(len(read)) == 0
-    return query.among(Players.among(query.x, fields, read, effects), scale)
+    return query.among(query.players_among(read, effects), scale)
 
 
 def _sample_scale(query: Query, width: int) -> float:
@@ -72,7 +71,7 @@ def _read_here(query: Query, doubtful: Mask) -> Task[Mask]:
     moved = np.flatnonzero(_change(problem, before, after).any(axis=1))
     read = np.zeros(len(doubtful), dtype=bool)
     if len(moved):
-        players = Players.among(x, fields, doubtful)
+        players = query.players_among(doubtful)
         order = np.tile(np.arange(len(players)), (len(moved), 1))
         credits = yield from permutation_paths(
             starts[moved], ends[ending[moved]], before[moved], order, lambda own: own, players

@@ -60,7 +60,8 @@ def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset 
     if not len(subsets):
         return None
     tables = [table for case in cases if (table := case.table(names))]
-    shares, rows = np.array([own for own, _ in tables]), np.mean([own for _, own in tables], axis=0)
+    shares, rows = map(np.array, zip(*tables, strict=True))
+    rows = rows.mean(axis=0) + REASONS.overhead
     whole, kept = weights @ shares, subsets @ weights
     joined = (subsets * weights / kept[:, None]) @ shares  # case, subset, column
     squares = (joined - whole[:, None]) ** 2
@@ -70,8 +71,8 @@ def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset 
     relative = np.sqrt(np.einsum("csd,cd->s", squares, leading) / sizes)
     unsettled = 1 - _settled(joined, errors * (joined != 0)).sum(axis=0) / (len(cases) + 1)
     cost = subsets @ rows + unsettled * (~subsets @ rows)
-    cheap = cost <= REASONS.as_cheap * cost.min()
-    best = np.where(cheap, _support(query, cases, joined), -1).round(9).argmax()
+    cheap = np.flatnonzero(cost <= REASONS.as_cheap * cost.min())
+    best = cheap[_support(query, cases, joined[:, cheap]).round(9).argmax()]
     chosen = [name for name, member in zip(names, subsets[best], strict=True) if member]
     return Subset(chosen, float(1 - kept[best]), errors[best], float(relative[best]))
 

@@ -30,14 +30,15 @@ def attribution_figure(record: Record, scene: Scene | None = None) -> Figure:
     """Bars for the consensus, and a mark for each explainer's own value, under any images."""
     attribution = record["attribution"]
     names = sentences.leading(record, _FEATURES)
-    values = [attribution["values"][name] for name in names]
+    consensus = sentences.by_field(record)
+    values = [consensus[name] for name in names]
     labels = [
         f"{shorten(clean(name), 28)} = {shorten(sentences.value(record, name), 22)}".removesuffix(
             " = "
         )
         for name in names
     ]
-    if len(names) < len(attribution["values"]):
+    if len(names) < len(consensus):
         label, rest = sentences.remainder(record, names)
         labels.append(label)
         values.append(rest)
@@ -53,7 +54,7 @@ def attribution_figure(record: Record, scene: Scene | None = None) -> Figure:
     axes.axvline(0, color=_INK, linewidth=0.8)
     marks = [
         axes.scatter(
-            [explainer["values"].get(name, 0.0) for name in names],
+            [sentences.by_field(record, explainer["values"]).get(name, 0.0) for name in names],
             range(len(names)),
             s=18,
             marker=_MARKERS[position % len(_MARKERS)],

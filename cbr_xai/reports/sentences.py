@@ -1,6 +1,6 @@
 """What a record says, in words that the terminal, the pages and the plot share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import ROUND_CEILING, Decimal
 
 from cbr_xai.records import IMAGE_KEY, Counterfactual, Prediction, Reason, Record
@@ -22,8 +22,9 @@ def is_image(record: Record) -> bool:
 
 
 def value(record: Record, name: str) -> str:
-    """A feature's value in this row; nothing for a region of an image."""
-    return "" if is_image(record) else exact(record["instance"].get(name))
+    """A feature's value in this row, or a one-hot field's level; nothing for an image's region."""
+    levels = {r["feature"]: r["value"] for r in record["reasons"] if "value" in r}
+    return "" if is_image(record) else exact((record["instance"] | levels).get(name))
 
 
 def taking(option: Counterfactual) -> str:
@@ -64,9 +65,15 @@ def class_score(value: float) -> str:
 
 
 def scored(record: Record, prediction: Prediction) -> str:
-    """Such as "probability 0.71". A decision score or a vote is not called a probability."""
+    """Such as "probability 0.71". A decision score or a vote is not called a probability.
+
+    The row's own score comes with the cut-off from which its outcome is given, unless that is 0.5.
+    """
     word = "probability" if record["attribution"]["scale"] == "probability" else "score"
-    return f"{word} {score(record, prediction)}"
+    words, cutoff = f"{word} {score(record, prediction)}", record["cutoff"]
+    if cutoff in (None, 0.5) or prediction != record["prediction"]:
+        return words
+    return f"{words}, cut-off {exact(cutoff)}"
 
 
 def outcome(record: Record, prediction: Prediction) -> str:
@@ -98,8 +105,14 @@ def changes(record: Record, option: Counterfactual) -> list[tuple[str, str, str]
 
 
 def status(record: Record, reason: Reason) -> str:
-    """Agreed or contested. One explainer alone has nobody to agree with."""
+    """Agreed, contested or unchecked. One explainer alone has nobody to agree with."""
     return "unchecked" if record["agreement"]["explainers"] is None else reason["status"]
+
+
+def remarks(reason: Reason) -> list[str]:
+    """What a reviewer should know of a reason, beside its status."""
+    tied = [f"ties with {listing(reason['tied_with'], 2)}"] if "tied_with" in reason else []
+    return ["protected"] * reason.get("protected", False) + tied
 
 
 def even_if(record: Record) -> str | None:
@@ -113,17 +126,36 @@ def even_if(record: Record) -> str | None:
     return f"Even if {listing(parts)}, the prediction {verb} {then}."
 
 
+def by_field(record: Record, values: Mapping[str, float] | None = None) -> dict[str, float]:
+    """The consensus, or these values, with a one-hot field that is a reason under its own name."""
+    summed = dict(record["attribution"]["values"] if values is None else values)
+    for reason in record["reasons"]:
+        if "columns" in reason:
+            summed[reason["feature"]] = sum([summed.pop(name, 0.0) for name in reason["columns"]])
+    return summed
+
+
 def leading(record: Record, limit: int) -> list[str]:
     """The reasons, and then whichever other features weigh most in either direction."""
-    values = record["attribution"]["values"]
+    values = by_field(record)
     ranked = sorted(filter(values.get, values), key=lambda name: -abs(values[name]))
     names = dict.fromkeys([reason["feature"] for reason in record["reasons"]] + ranked)
     return sorted(list(names)[:limit], key=lambda name: -abs(values[name]))
 
 
+def leading_columns(record: Record, limit: int) -> list[str]:
+    """The leading features as the table has them: a one-hot field by the column of its level."""
+    values = record["attribution"]["values"]
+    groups = {reason["feature"]: reason.get("columns") for reason in record["reasons"]}
+    return [
+        max(groups.get(name) or [name], key=lambda column: abs(values[column]))
+        for name in leading(record, limit)
+    ]
+
+
 def remainder(record: Record, shown: list[str]) -> tuple[str, float]:
     """A label for the features that a plot leaves out, and their sum."""
-    rest = [value for name, value in record["attribution"]["values"].items() if name not in shown]
+    rest = [value for name, value in by_field(record).items() if name not in shown]
     return count(len(rest), "other feature"), sum(rest)
 
 
@@ -148,34 +180,36 @@ def scale(record: Record) -> str:
     )
 
 
+def agreed(record: Record) -> str:
+    """How many of the reasons are agreed, such as "4 of 5"."""
+    statuses = [status(record, reason) for reason in record["reasons"]]
+    return f"{statuses.count('agreed')} of {len(statuses)}"
+
+
 def agreement(record: Record) -> str:
     """How far the explainers agree with each other and with the advice, and where they do not."""
-    found = record["agreement"]
-    names = [explainer["name"] for explainer in record["attribution"]["explainers"]]
+    found, reasons = record["agreement"], record["reasons"]
+    names = [each["name"] for each in record["attribution"]["explainers"] if each["weight"]]
+    who = listing(names) if len(names) <= 3 else count(len(names), "explainer")
+    contested = [reason for reason in reasons if reason["contested_by"]]
     if found["explainers"] is None:
-        words = f"Only {listing(names)} ran, so no other explainer checked the reasons."
+        words = f"Only {who} ran, so no other explainer checked the reasons."
+    elif reasons and contested[:1] == reasons[:1]:
+        words = f"The strongest reason is contested by {listing(reasons[0]['contested_by'], 3)}."
+    elif any(reason["status"] == "unchecked" for reason in reasons):
+        words = f"Only {who} had weight, so no method of another kind checked the reasons."
     else:
-        who = listing(names) if len(names) <= 3 else count(len(names), "explainer")
-        words = f"{percent(found['explainers'])} between {who} on the top features"
-        pairs = [(v, a, b) for a, row in found["matrix"].items() for b, v in row.items() if a < b]
-        if len(pairs) > 1 and (least := min(pairs))[0] < 1:
-            words += f"; least between {listing(least[1:])} ({percent(least[0])})"
-        words += "."
+        words = f"{agreed(record)} reasons are agreed by {who}." if reasons else f"{who} ran."
     if found["support"] is None:
         return words
     backing = f"The first option has {percent(found['support'])} support from the reasons."
-    weaker = found["low"] and found["support"] < (found["explainers"] or 1)
-    return f"{backing} {words}" if weaker else f"{words} {backing}"  # the cause of "low" leads
-
-
-def guidance(record: Record) -> str:
-    """The past cases that retrieval found."""
-    if not (cases := record["neighbours"]):
-        return "No past case guided this answer."
-    ids = listing([f"#{case['id']}" for case in cases], 5)
-    return f"{ids}; the nearest at distance {number(min(c['distance'] for c in cases), 2)}."
+    weak = found["low"] and not (reasons and reasons[0]["contested_by"])
+    return f"{backing} {words}" if weak else f"{words} {backing}"  # the cause of "low" leads
 
 
 def cautions(record: Record) -> list[str]:
     """Everything that a reader must not miss."""
-    return [*record["warnings"], *([REDACTED] if record.get("redacted") else [])]
+    protected = [reason["feature"] for reason in record["reasons"] if reason.get("protected")]
+    review = f"Among the reasons, and protected: {listing(protected, 5)}. Review this decision."
+    redacted = [REDACTED] if record.get("redacted") else []
+    return [*record["warnings"], *([review] if protected else []), *redacted]
