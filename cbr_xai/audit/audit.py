@@ -137,6 +137,12 @@ class Audit:
 
         return Result(cherry_pick(self._models(), sample, seed))
 
+    def consistency(self, sample: int = SAMPLE, seed: int = 0) -> Json:
+        """Whether twins, the whole panel and nearly identical people get the same reasons."""
+        from cbr_xai.audit.consistency import consistency
+
+        return Result(consistency(self._models(), sample, seed))
+
     @reads_tables
     def recourse(self, by: str, groups: Any = None, **filters: Any) -> Json:
         """Coverage, cost and agreement by a feature, or by a column of the table ``groups``."""

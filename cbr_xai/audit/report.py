@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from cbr_xai.audit import RECENT
 from cbr_xai.audit.cherry_pick import cherry_pick
+from cbr_xai.audit.consistency import consistency
 from cbr_xai.audit.drift import drift
 from cbr_xai.audit.models import Models
 from cbr_xai.audit.recourse import recourse
@@ -35,7 +36,7 @@ def report(
         raise InputError("The period ends before it begins. It runs from --since up to --until.")
     store, sample = models.store, whole_number(sample, "sample")
     groups = [recourse(store, name, None, period) for name in by]
-    checks: Json = {"verify": asdict(store.verify(checkpoint)), "replay": None, "cherry_pick": None}
+    checks: Json = {"verify": asdict(store.verify(checkpoint)), "replay": None}
     not_run = {}
     try:
         replayed = replay(models, None, replace(period, last=sample))
@@ -45,10 +46,11 @@ def report(
             checks["replay"] = replayed
     except CbrXaiError as error:
         not_run["replay"] = str(error)
-    try:
-        checks["cherry_pick"] = cherry_pick(models, sample, 0)
-    except CbrXaiError as error:
-        not_run["cherry_pick"] = str(error)[:1].upper() + str(error)[1:]
+    for name, check in (("cherry_pick", cherry_pick), ("consistency", consistency)):
+        try:
+            checks[name] = check(models, sample, 0)
+        except CbrXaiError as error:
+            checks[name], not_run[name] = None, str(error)[:1].upper() + str(error)[1:]
     seed = store.spec(store.snapshot().problem).seed
     surveys = deque(store.events("importance"), maxlen=1)
     held = summary(store, period)

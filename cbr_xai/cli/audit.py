@@ -15,7 +15,7 @@ app = Typer(rich_markup_mode=None)
 for _command in (
     *(records.list_records, records.show, checks.verify, checks.replay, checks.cherry_pick),
     *(records.advice, with_table_options(checks.recourse), with_table_options(checks.reconcile)),
-    *(checks.drift, checks.report),
+    *(checks.consistency, checks.drift, checks.report),
     *(records.export, records.backup, records.erase),
 ):
     app.command("list" if _command is records.list_records else None)(_command)

@@ -11,6 +11,7 @@ from cbr_xai.cli import options, output
 from cbr_xai.cli.audit_options import opened, present
 
 Sample = Annotated[int, Option(metavar="N", min=1, help="How many records to compute again.")]
+Seed = Annotated[int, Option(metavar="N", help="Draws the sample. Choose your own.")]
 
 
 def verify(
@@ -44,7 +45,7 @@ def replay(
 
 def cherry_pick(
     sample: Sample = SAMPLE,
-    seed: Annotated[int, Option(metavar="N", help="Draws the sample. Choose your own.")] = 0,
+    seed: Seed = 0,
     model: shared.Models = None,
     casebase: options.Casebase = None,
     as_json: options.AsJson = False,
@@ -52,6 +53,18 @@ def cherry_pick(
     """Find reasons that the whole panel gives and answers hid."""
     with opened(casebase, model) as audit:
         present("cherry_pick", audit.cherry_pick(sample, seed), as_json)
+
+
+def consistency(
+    sample: Sample = SAMPLE,
+    seed: Seed = 0,
+    model: shared.Models = None,
+    casebase: options.Casebase = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Check that people who are alike get the same reasons."""
+    with opened(casebase, model) as audit:
+        present("consistency", audit.consistency(sample, seed), as_json)
 
 
 def recourse(

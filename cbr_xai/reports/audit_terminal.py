@@ -10,6 +10,7 @@ from rich.table import Table
 
 from cbr_xai.records import Json
 from cbr_xai.reports import audit_words as words
+from cbr_xai.reports import consistency
 from cbr_xai.reports.sentences import amount, class_score
 from cbr_xai.reports.text import Plain, clean, count, exact, listing, percent, table
 
@@ -148,6 +149,12 @@ def _cherry_pick(result: Json) -> Blocks:
     yield from _section("Drawn, but not checked", ["Record", "Why"], skipped)
 
 
+def _consistency(result: Json) -> Blocks:
+    yield _verdict("consistency", result)
+    for section in consistency.sections(result):
+        yield from _section(*section)
+
+
 def _interval(measure: Json, spell: Callable[[float], str]) -> Plain:
     if measure["value"] is None:
         return Plain("-")
@@ -233,6 +240,7 @@ _VIEWS: dict[str, Callable[[Json], Iterable[RenderableType]]] = {
     "verify": lambda result: [_verdict("verify", result)],
     "replay": _replay,
     "cherry_pick": _cherry_pick,
+    "consistency": _consistency,
     "recourse": _recourse,
     "reconcile": _reconcile,
     "drift": _drift,

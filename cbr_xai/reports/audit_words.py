@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cbr_xai.records import Json
+from cbr_xai.reports import consistency
 from cbr_xai.reports.text import MISSING, count, exact, listing, number, percent, shorten
 
 TITLES = {
     "verify": "Ledger",
     "replay": "Replay",
     "cherry_pick": "Cherry-picking",
+    "consistency": "Consistency",
     "drift": "Drift",
 }
 MEASURES = {
@@ -93,6 +95,7 @@ _SENTENCES = {
     "verify": _verify,
     "replay": _replay,
     "cherry_pick": _cherry_pick,
+    "consistency": consistency.sentence,
     "drift": _drift,
     "reconcile": _reconcile,
 }

@@ -68,12 +68,13 @@ def _reasons(record: Record, block: str) -> Table:
     for reason in record["reasons"]:
         length = max(1, round(_BAR * abs(reason["contribution"]) / largest))
         doubters = f" by {listing(reason['contested_by'], 2)}" if reason["contested_by"] else ""
+        notes = [sentences.status(record, reason) + doubters, *sentences.remarks(reason)]
         grid.add_row(
             Plain(shorten(clean(reason["feature"]), 40)),
             Plain((shorten(sentences.value(record, reason["feature"]), 40), "cyan")),
             Plain((block * length, "yellow")),
             Plain(signed(reason["contribution"])),
-            Plain((sentences.status(record, reason) + doubters, "red" if doubters else "dim")),
+            Plain(("; ".join(notes), "red" if doubters or reason.get("protected") else "dim")),
         )
     return grid
 

@@ -36,7 +36,7 @@ def test_it_fits_one_screen(shape):
         ("binary", "1. duration_months: 48 -> 30 gives good (probability 0.53)"),
         ("binary", "credit_amount: 5951.25 -> 4210.75"),
         ("binary", "Even if credit_amount were 1377.5"),
-        ("binary", "least between grounded and shapley (40%)"),
+        ("binary", "4 of 5 reasons are agreed by shapley, grounded and occlusion"),
         ("binary", "Baseline 0.301, features +0.409, residual 0"),
         ("multiclass", "savings: not provided -> 500 or more gives 0"),
         ("regression", "(+ raises the prediction) area 61.5 ■■■■■■■■■■ -41250"),
