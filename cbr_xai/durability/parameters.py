@@ -14,7 +14,7 @@ class DurabilityParameters:
     variation_rows: int = 128  # near the cut-off, on which that variation is measured
     variation_step: float = 0.1  # of the gap between two rows, for measuring roughness
     # The margin asked is a constant, plus multiples of the roughness and of the interactions.
-    class_margin: tuple[float, float, float] = (0.4, 0.65, 2.4)  # in log-odds
+    class_margin: tuple[float, float, float] = (0.4, 1.0, 2.2)  # in log-odds
     number_margin: tuple[float, float, float] = (0.04, 0.3, 0.7)  # in deviations of the output
     copy_share: float = 0.8  # of the reference rows that each refitted copy is fitted on
     larger_table: float = 1.2  # times the reference rows: past this they count as only a sample

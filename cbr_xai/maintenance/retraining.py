@@ -91,7 +91,7 @@ def _frontier(query: Query) -> Task[Advised | None]:
     """The candidates that no easier one matches in margin, since advice is chosen among these."""
     advice = Advice((yield from open_search(query, (), None, ())), np.zeros(len(query.x)))
     yield from advice.combine(SEARCH.quick_each)
-    yield from advice.polish(1)
+    yield from advice.polish(SEARCH.quick_rounds)
     scores = advice.pool.scores
     if not len(order := np.lexsort((-scores.margin, scores.effort))):
         return None

@@ -8,18 +8,18 @@ class SearchParameters:
     """A change here changes answers, so it goes with a new ``records.METHOD``."""
 
     # The objective. A term of 0.1 is worth about a tenth more effort.
-    least_effort: float = 0.1  # added before the logarithm, so that tiny efforts count alike
-    per_change: float = 0.1  # for each field that must change
-    unsupported: float = 1.0  # for advice with no support from the reasons
+    least_effort: float = 0.06  # added before the logarithm, so that tiny efforts count alike
+    per_change: float = 0.25  # for each field that must change
+    unsupported: float = 1.8  # for advice with no support from the reasons
     disagreement: float = 0.05  # for each field that it moves otherwise than the bases
-    broken: float = 3.0  # times the chance that a retrain breaks it
+    broken: float = 6.0  # times the chance that a retrain breaks it
     durable: float = 0.9  # the durability below which that chance counts for more
-    shortfall: float = 6.0  # how much more
-    unstable: float = 2.0  # times the share of overshoots that fail
-    needless: float = 2.0  # for a change that it does not need, or a value that is not round
+    shortfall: float = 5.0  # how much more
+    unstable: float = 4.0  # times the share of overshoots that fail
+    needless: float = 3.0  # for a change that it does not need
     # A change below this effort, and this share of the whole, earns no support.
     negligible: tuple[float, float] = (0.03, 0.15)
-    aim: float = 0.95  # the durability that combinations are built to reach
+    aim: float = 0.96  # the durability that combinations are built to reach
 
     # A value is rounded to a unit of at most these shares of its change, or else of its range.
     rounding: tuple[float, float] = (1 / 6, 1 / 200)

@@ -29,7 +29,7 @@ def noisy(count, seed):
 
 
 def fitted(frame, seed=0):
-    booster = GradientBoostingClassifier(n_estimators=30, learning_rate=0.4, random_state=seed)
+    booster = GradientBoostingClassifier(n_estimators=40, learning_rate=0.2, random_state=seed)
     return booster.fit(frame.drop(columns="y"), frame["y"])
 
 
