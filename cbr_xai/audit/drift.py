@@ -39,6 +39,8 @@ def drift(store: CaseBase, last: int, period: Filter = EVERYTHING) -> Json:
         if record["problem"] == problem.id or _fits(store, record["problem"], problem)
     }
     groups = list(_by_outcome(problem, recent.values()))
+    if len(groups) > 1 and not any(group.tested for group in groups):
+        groups = [_pooled(groups)]
     tested = [group for group in groups if group.tested]
     result = {
         "queries": sum(len(group.queries) for group in tested or groups),
@@ -49,7 +51,7 @@ def drift(store: CaseBase, last: int, period: Filter = EVERYTHING) -> Json:
         ],
     }
     if not tested:
-        reason = f"It takes {_FEWEST} different queries of one outcome, and as many reference rows."
+        reason = f"It takes {_FEWEST} different queries, and {_FEWEST} reference rows to match."
         return {"ok": True, "untested": reason, **result, "features": [], "cases": None}
     cases = _earlier_cases(store, problem, recent)
     found = [_tests(problem, group, cases) for group in tested]
@@ -83,6 +85,19 @@ def _by_outcome(problem: Problem, records: Iterable[Record]) -> Iterator[_Group]
     for name, own in sorted(rows.items()):
         alike = problem.sampled & np.array([other == name for other in names], dtype=bool)
         yield _Group(name, problem.schema.encode(list(own.values())), problem.rows[alike])
+
+
+def _pooled(groups: list[_Group]) -> _Group:
+    """Small groups as one, with reference rows in the same mix of outcomes."""
+    each = min(len(group.references) // len(group.queries) for group in groups)
+    queries = np.concatenate([group.queries for group in groups])
+    references = np.concatenate([_some(g.references, each * len(g.queries)) for g in groups])
+    return _Group(" or ".join(group.outcome for group in groups), queries, references)
+
+
+def _some(rows: Matrix, count: int) -> Matrix:
+    """Evenly spaced, since the table may have been sorted."""
+    return rows[np.linspace(0, len(rows) - 1, count).astype(int)]
 
 
 def _tests(problem: Problem, group: _Group, cases: Matrix | None) -> list[Json]:

@@ -61,6 +61,14 @@ def test_protected_features_among_the_reasons_are_counted(bank, cases):
     assert "4 of 5 (80%)" in audit_page(report)
 
 
+def test_outcomes_with_few_queries_are_pooled(engine):
+    result = engine.audit.drift()
+    assert result["outcomes"] == [
+        {"outcome": "approved or declined", "queries": 12, "tested": True}
+    ]
+    assert result["ok"] and result["references"] % 12 == 0
+
+
 def test_explaining_only_refusals_is_no_drift(bank, cases):
     new = loans(300, seed=5)
     declined = new[bank.model.predict(new) == "declined"]
