@@ -4,7 +4,6 @@ import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.attributions.occlusion import occluded
-from cbr_xai.attributions.paths import permutation_paths
 from cbr_xai.models.tasks import Task
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
@@ -59,24 +58,22 @@ def _read_here(query: Query, doubtful: Mask) -> Task[Mask]:
     """Of the fields that moved no reference row's outputs, those that matter for this row.
 
     They are first replaced all together, in the row and in the reference rows. Only where that
-    moves an output are they taken one at a time.
+    moves an output are they taken one at a time, from both sides.
     """
     x, fields, problem = query.x, query.problem.rules.fields, query.problem
     others, columns = query.background[: query.size(REASONS.screen_rows, least=4)], doubtful[fields]
-    starts = np.vstack([np.where(columns, others, x), others])
-    ends = np.vstack([x, np.where(columns, x, others)])
-    outputs = yield np.vstack([starts, ends])
-    ending = np.maximum(np.arange(len(starts)) - len(others) + 1, 0)
-    before, after = outputs[: len(starts)], outputs[len(starts) :][ending]
-    moved = np.flatnonzero(_change(problem, before, after).any(axis=1))
+    first = np.vstack([np.where(columns, others, x), others])
+    second = np.vstack([np.tile(x, (len(others), 1)), np.where(columns, x, others)])
+    pairs = np.stack([first, second])
+    outputs = (yield pairs.reshape(-1, len(x))).reshape(2, len(first), -1)
+    moved = _change(problem, *outputs).any(axis=1)
     read = np.zeros(len(doubtful), dtype=bool)
-    if len(moved):
-        players = query.players_among(doubtful)
-        order = np.tile(np.arange(len(players)), (len(moved), 1))
-        credits = yield from permutation_paths(
-            starts[moved], ends[ending[moved]], before[moved], order, lambda own: own, players
-        )
-        read[players.fields] = (np.abs(credits) > _noise(problem, before[moved, None])).any((0, 2))
+    if moved.any():
+        alone = (np.flatnonzero(doubtful)[:, None] == fields)[:, None, None]
+        mixed = np.where(alone, pairs[::-1, moved], pairs[:, moved])
+        after = (yield mixed.reshape(-1, len(x))).reshape(*mixed.shape[:3], -1)
+        read[doubtful] = _change(problem, outputs[:, moved], after).any(axis=(1, 2, 3))
+        return read if read.any() else doubtful
     return read
 
 

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestRegressor
 
 from cbr_xai.attributions.paths import interpolation_paths, orders, permutation_paths
 from cbr_xai.attributions.shapley import shapley
@@ -38,13 +39,15 @@ def explain(query, name):
     return run(estimate(query, name), query.problem.wrapper)[0]
 
 
-def compared(query, name, found):
-    """The rows that each explainer says it compares the row with."""
+def reference(function, query, name, found):
+    """A function's mean over the rows that each explainer says it compares the row with."""
+    rows, weights = query.background[: 24 if name == "integrated-gradients" else None], None
     if name == "grounded":
-        return query.problem.rows[found.compared]
+        rows = query.problem.rows[found.compared]
+        weights = np.sort(query.distances[query.wanted])[6] - query.distances[found.compared]
     if name == "pdp":
-        return np.linspace(-1.75, 1.75, 8)[:, None].repeat(6, axis=1)
-    return query.background[: 24 if name == "integrated-gradients" else None]
+        rows = np.linspace(-1.75, 1.75, 8)[:, None].repeat(6, axis=1)
+    return np.average(function(rows), axis=0, weights=weights)
 
 
 @pytest.mark.parametrize("name", EXPLAINERS)
@@ -53,7 +56,7 @@ def compared(query, name, found):
 def test_an_additive_model_gives_each_feature_its_own_term(name, terms, row, sign):
     query = ask(make_problem(lambda frame: terms(frame).sum(axis=1), table()), row)
     found = explain(query, name)
-    wanted = sign * (terms([row])[0] - terms(compared(query, name, found)).mean(axis=0))
+    wanted = sign * (terms([row])[0] - reference(terms, query, name, found))
     slack = {"lime": 0.3, "occlusion": 0.1}.get(name, 1e-6)  # these two sample the population
     assert found.values == pytest.approx(wanted, abs=slack)
 
@@ -62,7 +65,7 @@ def test_an_additive_model_gives_each_feature_its_own_term(name, terms, row, sig
 def test_values_sum_to_the_gap_whatever_the_interactions(name):
     query = ask(make_problem(tangled, table()), HIGH)
     found = explain(query, name)
-    gap = tangled([HIGH])[0] - tangled(compared(query, name, found)).mean()
+    gap = tangled([HIGH])[0] - reference(tangled, query, name, found)
     assert found.values.sum() == pytest.approx(query.goal.sign * gap)
     if name != "shap":
         assert found.values[4:].tolist() == [0, 0]
@@ -87,14 +90,25 @@ def test_the_walk_equals_brute_force_and_shaps_exact_explainer():
     )
     assert run(task, query.problem.wrapper).mean(axis=0) == pytest.approx(brute)
     assert shap.ExactExplainer(tangled, background)(x[None]).values[0] == pytest.approx(brute)
-    for walks, slack in ((1, 0.3), (200, 0.03)):
+    for walks, slack in ((None, 1e-9), (1, 0.3), (200, 0.03)):
         sampled = run(shapley(query, walks), query.problem.wrapper)
         assert sampled.values == pytest.approx(brute, abs=slack)
 
 
+def test_a_forests_values_are_exact_and_ask_the_model_nothing():
+    import shap
+
+    frame = table(width=8)
+    forest = RandomForestRegressor(5, max_depth=5, random_state=0).fit(frame, tangled(frame))
+    query = ask(make_problem(forest, frame), [*HIGH, 0, 0], desired=(None, -9))
+    found, rows = run(estimate(query, "shapley"), query.problem.wrapper)
+    exact = shap.TreeExplainer(forest, query.background).shap_values(query.x)
+    assert rows == 0 and found.values == pytest.approx(exact, abs=1e-5)
+
+
 def test_an_interpolation_path_tends_to_the_integral_of_the_gradient():
     query = ask(make_problem(lambda f: f.x0**2 * f.x1, table(width=2)), [1.5, 2], desired=(-9, -8))
-    task = interpolation_paths(query, np.zeros((2, 2)), np.zeros((2, 1)), 100, query.rng("test"))
+    task = interpolation_paths(query, np.zeros((2, 2)), np.zeros((2, 1)), 100)
     # Along t·x, the two partial derivatives integrate to 2/3 and 1/3 of x0²·x1.
     assert run(task, query.problem.wrapper).mean(axis=0) == pytest.approx([3.0, 1.5], abs=0.01)
 
@@ -159,6 +173,6 @@ def test_grounded_compares_with_the_nearest_rows_of_the_wanted_outcome():
     query = ask(make_problem(linear(), table()), HIGH)
     rows = query.problem.rows
     distances = np.where(rows @ WEIGHTS < 0, np.abs(rows - HIGH).sum(axis=1), np.inf)
-    assert explain(query, "grounded").compared == distances.argsort()[:5].tolist()
+    assert explain(query, "grounded").compared == distances.argsort()[:6].tolist()
     with pytest.raises(InputError, match="no reference row"):
         explain(ask(make_problem(linear(bias=50), table()), HIGH), "grounded")

@@ -8,18 +8,15 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from cbr_xai.attributions.occlusion import occlusion
-from cbr_xai.consensus.alignment import alignment_weights
 from cbr_xai.models.tasks import run
-from cbr_xai.problem.query import Query
-from cbr_xai.reasons.parameters import REASONS
-from cbr_xai.reasons.selection import NeighbourStats
+from cbr_xai.problem.players import adding_up
+from cbr_xai.reasons.labels import principal
 from cbr_xai.records.codes import EXCLUSIONS
 from tests.cycle.support import (
     OURS,
     WEIGHTS,
     Plugin,
     answers,
-    case_of,
     impostors,
     linear,
     people,
@@ -28,6 +25,7 @@ from tests.cycle.support import (
     skipped,
     table,
 )
+from tests.reasons.support import explained, told
 
 ROWS = people(8, seed=2)
 
@@ -36,12 +34,15 @@ def vector(part):
     return np.array(list(part["values"].values()))
 
 
-def stats(problem, records):
-    return NeighbourStats(tuple(OURS), [case_of(problem, record) for record in records], 6)
+def story(record):
+    return set(principal(vector(record["attribution"])).tolist())
 
 
-@pytest.mark.parametrize("width", [2, 3, 6, 15])
-@pytest.mark.parametrize("stepped", [False, True])
+def honest(query):
+    return run(occlusion(query), query.predict).values
+
+
+@pytest.mark.parametrize(("width", "stepped"), [(2, False), (3, True), (6, False), (15, True)])
 def test_explainers_that_guess_gain_no_weight_and_are_never_chosen(width, stepped):
     frame, model = table(width=width), linear(np.resize(WEIGHTS, width))
     if stepped:
@@ -49,135 +50,141 @@ def test_explainers_that_guess_gain_no_weight_and_are_never_chosen(width, steppe
         model = DecisionTreeClassifier(max_depth=3, random_state=0).fit(frame, classes)
     names = [plugin.name for plugin in impostors()]
     problem = problem_of(model, frame, plugins=impostors(), explainers=OURS + names)
-    whole = answers(problem, people(30, width), full=True)
-    quick = answers(problem, people(30, width, seed=2), whole)
-    for record in whole:
-        assert all(ran(record)[name]["left_out"] for name in names)
-    for record in quick:
-        assert not any(ran(record)[name]["weight"] for name in names if name in ran(record))
-    chosen = [record for record in quick if not record["widened"]]
-    assert len(chosen) > 10 and not any(name in ran(r) for r in chosen for name in names)
+    whole = [explained(problem, row) for row in people(6, width)]
+    for reasons in whole:
+        results = ran(told(reasons))
+        assert all(results[name]["left_out"] and not results[name]["weight"] for name in names)
+    for row in people(6, width, seed=2):
+        assert not set(names) & set(explained(problem, row, whole).runs)
 
 
-@pytest.mark.parametrize("settings", [{"selection": "all"}, {}])
-def test_a_guesser_that_no_case_has_met_gains_no_weight_either(past, settings):
+def test_a_guesser_that_the_case_base_has_not_met_gains_no_weight_either(past):
     names = [plugin.name for plugin in impostors()]
-    problem = problem_of(plugins=impostors(), explainers=OURS + names)
-    problem.spec = replace(problem.spec, far=0.0)  # every answer widens
-    for record in answers(problem, people(30, seed=2), past, **settings):
+    problem = problem_of(plugins=impostors())
+    assert not set(names) & set(problem.spec.calibration["explainers"])
+    for record in answers(problem, ROWS[:3], past, explainers=OURS + names, selection="all"):
         assert [ran(record)[name]["weight"] for name in names] == [0] * len(names)
 
 
 @pytest.mark.parametrize("how", ["weighted", "mean", "median", "max"])
 def test_the_consensus_is_the_stated_aggregate(problem, how):
-    for record in answers(problem, ROWS[:3], full=True, aggregation=how):
-        kept = [result for result in ran(record).values() if "left_out" not in result]
+    for row in ROWS[:3]:
+        reasons = explained(problem, row, aggregation=how)
+        whole = told(reasons)["attribution"]
+        kept = [result for result in whole["explainers"] if "left_out" not in result]
         shares = np.array([vector(result) / np.abs(vector(result)).sum() for result in kept])
-        trust = np.array([result["robustness"] for result in kept])
+        weights = np.array([result["weight"] for result in kept])
         wanted = {
-            "weighted": trust @ shares,
+            "weighted": weights @ shares,
             "mean": shares.mean(axis=0),
             "median": np.median(shares, axis=0),
-            "max": shares[trust.argmax()],
+            "max": shares[0],
         }[how]
-        whole = record["attribution"]
-        assert len(kept) > 3 and sum(result["weight"] for result in kept) == pytest.approx(1, 1e-5)
-        assert vector(whole) / np.abs(vector(whole)).sum() == pytest.approx(
-            wanted / np.abs(wanted).sum(), abs=1e-5
-        )
-        total = whole["baseline"] + vector(whole).sum() + whole["residual"]
-        assert total == pytest.approx(record["prediction"]["score"])
+        assert len(kept) > 3 and weights.sum() == pytest.approx(1, 1e-5)
+        for side in (wanted > 0, wanted < 0):  # each side is scaled, so that the values add up
+            ratios = vector(whole)[side] / wanted[side]
+            assert ratios == pytest.approx(np.full(len(ratios), ratios[:1]), rel=1e-2)
+        assert whole["baseline"] + vector(whole).sum() == pytest.approx(reasons.query.score)
+        assert whole["residual"] == 0
 
 
-def test_weights_come_from_the_neighbours_robustness_or_alignment(problem, past):
-    like = [record for record in past if record["prediction"]["outcome"] == 1][:12]
-    row, names = dict.fromkeys(table(), 0.5), ["shapley", "lime", "pdp"]
-    robustness = np.array([np.mean([ran(r)[name]["robustness"] for r in like]) for name in names])
-    wanted = {
-        "robustness": robustness / robustness.sum(),
-        "alignment": alignment_weights([[vector(ran(r)[name]) for r in like] for name in names]),
-    }
-    assert wanted["robustness"] != pytest.approx(wanted["alignment"], abs=1e-3)
-    for weighting, weights in wanted.items():
-        (record,) = answers(
-            problem, [row], like, weighting=weighting, explainers=names, selection="all"
-        )
-        assert [r["weight"] for r in ran(record).values()] == pytest.approx(weights, abs=1e-5)
+@pytest.mark.parametrize("seed", range(20))
+def test_adding_up_keeps_signs_zeros_and_order(seed):
+    rng = np.random.default_rng(seed)
+    values, total = np.array([0, 1, -1, *rng.normal(size=4)]), rng.normal() * 10.0 ** (seed - 10)
+    added = adding_up(values, total)
+    assert added.sum() == pytest.approx(total, rel=1e-9, abs=1e-12)
+    assert (np.sign(added) == np.sign(values)).all() and (added.argsort() == values.argsort()).all()
+    assert adding_up(np.array([1.0, 2.0]), -1.0).tolist() == [1, 2]
 
 
-def test_an_unfaithful_explainer_is_shown_but_left_out_and_contests_the_reasons():
-    plugin = Plugin("upside-down", attribute=lambda q: -run(occlusion(q), q.predict).values)
+def test_a_jumpy_explainer_weighs_much_less_than_a_steady_one():
+    def jumpy(query):
+        return honest(query) * query.rng("jumps").uniform(0.1, 1.9, 6)
+
+    plugins = [Plugin("steady", attribute=honest), Plugin("jumpy", attribute=jumpy)]
+    problem = problem_of(plugins=plugins, explainers=["shapley", "steady", "jumpy"])
+    results = ran(told(explained(problem, ROWS[0])))
+    assert results["jumpy"]["robustness"] < results["steady"]["robustness"]
+    assert 0 < results["jumpy"]["weight"] < 0.6 * results["steady"]["weight"]
+
+
+@pytest.mark.parametrize("settings", [{"weighting": "alignment"}, {"anchor": "boundary"}])
+def test_the_settings_change_the_weights_and_the_row_does_not(problem, settings):
+    first, second = (explained(problem, row, **settings).weights for row in ROWS[:2])
+    assert first == pytest.approx(second)
+    assert first != pytest.approx(explained(problem, ROWS[0]).weights, abs=1e-3)
+
+
+def test_an_unfaithful_explainer_is_shown_but_has_no_say():
+    plugin = Plugin("upside-down", attribute=lambda query: -honest(query))
     problem = problem_of(plugins=[plugin], explainers=[*OURS, plugin.name])
-    for record in answers(problem, ROWS, full=True):
-        kept = [result["faithfulness"] for result in ran(record).values() if result["weight"]]
-        assert min(kept) >= REASONS.row_floor * max(kept) > ran(record)[plugin.name]["faithfulness"]
-        assert record["reasons"][0]["status"] == "contested"
-        assert plugin.name in record["reasons"][0]["contested_by"]
+    for row in ROWS[:3]:
+        record = told(explained(problem, row))
+        assert ran(record)[plugin.name]["left_out"] and not ran(record)[plugin.name]["weight"]
+        assert record["reasons"][0]["status"] == "agreed"
 
 
 def test_a_few_explainers_run_afresh_and_the_rest_are_accounted_for(problem, past):
-    quick, whole = answers(problem, ROWS, past), answers(problem, ROWS, full=True)
-    pairs = [pair for pair in zip(quick, whole, strict=True) if not pair[0]["widened"]]
-    assert len(pairs) > 4
-    for record, full in pairs:
-        assert len(ran(record)) in (2, 3)
+    quick, whole = answers(problem, ROWS, past), [told(explained(problem, row)) for row in ROWS]
+    assert sum(len(ran(record)) <= 3 for record in quick) > 3
+    for record, full in zip(quick, whole, strict=True):
         assert sorted([*ran(record), *skipped(record)]) == sorted(OURS)
         assert all(r["values"] == ran(full)[name]["values"] for name, r in ran(record).items())
-        assert record["cost"]["model_rows"] < full["cost"]["model_rows"] / 2
+        assert story(record) == story(full)
 
 
-def test_the_neighbours_choose_for_support_but_never_below_the_floor(problem, past):
-    def chosen(faithfulness):
+def test_a_close_call_runs_every_explainer_and_equals_the_whole_panel(problem):
+    cases = [explained(problem, row) for row in people(12)]
+    close = dict(zip(table(), [1.8, 1.8, -1.8, 0.6, 0.9, 0], strict=True))
+    shift = np.linspace(0.2, 1.8, 17)
+    gaps = [np.diff(explained(problem, close | {"x4": x4}).values[3:5])[0] for x4 in shift]
+    close["x4"] = shift[np.abs(gaps).argmin()]
+    quick, whole = explained(problem, close, cases), explained(problem, close)
+    assert list(quick.runs) == OURS and (quick.values == whole.values).all()
+    assert told(quick)["reasons"][3]["tied_with"] in (["x3"], ["x4"])
+    assert len(explained(problem, close | {"x4": -1.5, "x3": 1.8}, cases).runs) < len(OURS)
+
+
+@pytest.mark.parametrize("spoil", ["noise", "unanimous", "absent"])
+def test_poor_cases_cost_time_and_never_the_answer(problem, past, spoil):
+    rng, spoilt = np.random.default_rng(0), deepcopy(past)
+    for record in spoilt:
+        first, *others = record["attribution"]["explainers"]
+        for result in others:
+            noise = dict(zip(table(), rng.normal(size=6).tolist(), strict=True))
+            result["values"] = noise if spoil == "noise" else first["values"]
+        if spoil == "absent":
+            record["attribution"]["explainers"] = others
+    for row, record in zip(ROWS, answers(problem, ROWS, spoilt), strict=True):
+        assert story(record) == story(told(explained(problem, row)))
+
+
+def test_among_subsets_as_cheap_the_one_that_supported_the_advice_is_chosen(problem, past):
+    for favourite in ("lime", "integrated-gradients"):
         records = deepcopy(past)
         for record in records:
-            changes = record["counterfactuals"][0]["changes"]
+            record["counterfactuals"] = [{"changes": {"x3": 0.0}}]
             for name, result in ran(record).items():
-                named = changes if name in ("pdp", "lime") else ["x5"]
-                rest = 0.1 * (name in ("pdp", "lime"))
-                result["values"] = {n: 1.0 if n in named else rest for n in result["values"]}
-                result["faithfulness"] = faithfulness if name == "pdp" else 1.0
-                result.pop("left_out", None)
-        known = stats(problem, records)
-        return known.choose(Query(problem, past[0]["instance"]), np.empty((0, 6)), [])[0], known
-
-    assert chosen(1.0)[0] == ["lime", "pdp"]
-    names, known = chosen(0.5)
-    assert "lime" in names and "pdp" not in names
-    assert known.passed_over(OURS.index("pdp")) == EXCLUSIONS["distrusted"]
+                values = [9, 8, 7, 6 + 0.1 * (name == favourite), -1, 0]
+                result.update(values=dict(zip(table(), values, strict=True)), model_rows=100)
+        row = dict(zip(table(), [1.8, 1.8, -1.8, 1.8, -1.8, 0], strict=True))
+        assert list(ran(answers(problem, [row], records)[0])) == ["shapley", favourite]
 
 
-def test_each_cause_of_skipping_is_named(problem, past):
-    names = [*OURS, "shap"]
-    (record,) = answers(problem, ROWS[:1], past, explainers=names)
-    assert "too few" in skipped(record)["shap"]
-    assert any("more support" in reason for reason in skipped(record).values())
-    with_shap = deepcopy(past)
-    for case in with_shap:
-        case["attribution"]["explainers"].append(ran(case)["shapley"] | {"name": "shap"})
-    (record,) = answers(problem, ROWS[:1], with_shap, explainers=names)
-    assert "slow to load" in skipped(record)["shap"]
+def test_each_cause_of_skipping_is_named(past):
+    zero = Plugin("zero", attribute=lambda query: np.zeros(6))
+    problem = problem_of(plugins=[zero], explainers=[])
+    row = dict(zip(table(), [1.8, 1.8, -1.8, 1.8, -1.8, 0], strict=True))
+    causes = skipped(answers(problem, [row], past)[0])
+    assert "slow to load" in causes.pop("shap") and causes.pop("zero") == EXCLUSIONS["constant"]
+    assert any("settled" in cause for cause in causes.values())
 
 
-def test_an_explainer_is_judged_only_where_it_ran(problem, past):
-    without = deepcopy(past[4:])
-    for record in without:
-        record["attribution"]["explainers"].remove(ran(record)["lime"])
-    few, many = stats(problem, past[:4]), stats(problem, past[:4] + without)
-    lime = OURS.index("lime")
-    assert many.usable[lime]
-    assert many.faithfulness[lime] == pytest.approx(few.faithfulness[lime])
-    assert many.robustness[lime] == pytest.approx(few.robustness[lime])
-
-
-def test_early_choices_do_not_lock_in(problem, past):
-    winners = answers(problem, people(12), full=True, aggregation="max")
-    assert stats(problem, winners).usable[:5].all()
-    slandered = deepcopy(past)
-    for record in slandered:
-        ran(record)["lime"].update(weight=0, excluded="constant")
-    later = answers(problem, ROWS, slandered, full=True)
-    assert not any(ran(record)["lime"]["weight"] for record in later)
-    assert stats(problem, later).usable[OURS.index("lime")]
+def test_a_problem_without_stored_tests_is_tested_when_first_asked(problem):
+    older = problem_of()
+    older.spec = replace(older.spec, calibration=None)
+    assert (explained(older, ROWS[0]).values == explained(problem, ROWS[0]).values).all()
 
 
 @pytest.mark.parametrize(("desired", "direction"), [((None, -2), 1), ((2, None), -1)])

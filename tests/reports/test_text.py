@@ -110,3 +110,22 @@ def test_the_audit_list_rounds_as_the_explanation_does(outcome, score, scale):
         sentences.outcome(made, prediction),
         sentences.score(made, prediction),
     ]
+
+
+def test_the_rows_own_score_comes_with_its_cut_off():
+    record = SHAPES["binary"] | {"cutoff": 0.3, "prediction": {"outcome": "bad", "score": 0.324}}
+    assert sentences.result(record, record["prediction"]) == "bad (probability 0.324, cut-off 0.3)"
+    assert sentences.result(record, {"outcome": "good", "score": 0.8}) == "good (probability 0.8)"
+    assert sentences.scored(record | {"cutoff": None}, record["prediction"]) == "probability 0.324"
+
+
+def test_a_one_hot_reason_is_shown_by_field_and_a_protected_one_is_flagged():
+    reason = {"feature": "home", "columns": ["home_own", "home_rent"], "value": "rent"}
+    reason |= {"protected": True, "tied_with": ["age"]}
+    values = {"home_own": 0.0, "home_rent": 0.2, "age": 0.19}
+    record = SHAPES["binary"] | {"reasons": [reason], "attribution": {"values": values}}
+    assert sentences.leading(record, 5) == ["home", "age"]
+    assert sentences.leading_columns(record, 5) == ["home_rent", "age"]
+    assert sentences.value(record, "home") == "rent"
+    assert sentences.remarks(reason) == ["protected", "ties with age"]
+    assert "protected: home" in sentences.cautions(record)[-1]
