@@ -76,18 +76,25 @@ def _require_table(problem: Problem) -> None:
 
 
 def what_if(view: View, record: Record, values: Mapping[str, Any]) -> Json:
-    """The current model's own prediction for a record's row with some values replaced."""
+    """The current model's own prediction for a record's row with some values replaced.
+
+    Derived columns are computed again, unless they are among the values.
+    """
     problem, schema = view.problem, view.problem.schema
     _require_table(problem)
     given = {schema.names[schema.position(name)]: cell for name, cell in values.items()}
-    row = schema.parse(record["instance"] | given)
+    before, row = (schema.parse(record["instance"] | part) for part in ({}, given))
+    x, changed = schema.encode([before, row])
+    for rule in problem.rules.structure.derivations:
+        if given.keys().isdisjoint(schema.names[n] for n in rule.columns):
+            rule.apply(changed[None], x)
     problem.outputs_for(problem.rows[:0])
-    output = problem.wrapper.direct(schema.encode([row]))[0]
+    output = problem.wrapper.direct(changed[None])[0]
     if not np.isfinite(output).all():
         raise RowError("the model gives no number for these values. Try others.")
     prediction = problem.decision.prediction(output)
     return {
-        "changes": {n: value for n, value in row.items() if value != record["instance"].get(n)},
+        "changes": schema.changes(x, changed),
         "prediction": prediction,
         "reaches_goal": reaches_goal(record, prediction),
         "updated": problem.id != record["problem"],
@@ -95,16 +102,27 @@ def what_if(view: View, record: Record, values: Mapping[str, Any]) -> Json:
 
 
 def features(problem: Problem) -> Iterator[Json]:
-    """Each column's name and kind, with those categories that point to nobody."""
-    if not problem.images:
-        for feature, codes in zip(problem.schema.features, problem.rows.T, strict=True):
-            listed = _shared(feature, codes)
-            yield {
-                "name": feature.name,
-                "kind": feature.kind,
-                "categories": sorted(listed, key=lambda value: (isinstance(value, str), value)),
-                "all_listed": bool(listed) and len(listed) == feature.known,
-            }
+    """Each column's name and kind, with those categories that point to nobody.
+
+    A one-hot column has the name of its ``field``, and its own ``level``.
+    """
+    if problem.images:
+        return
+    structure = problem.rules.structure
+    fields, levels = structure.fields, dict[int, str]()
+    for group in fields.groups.values():
+        levels |= zip(group.columns.tolist(), group.levels, strict=True)
+    for column, feature in enumerate(problem.schema.features):
+        listed = _shared(feature, problem.rows[:, column])
+        yield {
+            "name": feature.name,
+            "kind": feature.kind,
+            "categories": sorted(listed, key=lambda value: (isinstance(value, str), value)),
+            "all_listed": bool(listed) and len(listed) == feature.known,
+            "field": fields.names[fields.of[column]],
+            "level": levels.get(column),
+            "derived": bool(structure.derived[column]),
+        }
 
 
 def _shared(feature: Feature, codes: Any) -> list[Any]:

@@ -20,7 +20,6 @@ from cbr_xai.uploads import Upload
 router = APIRouter(include_in_schema=False)
 _PAGE = 25  # decisions in a list
 _UPLOAD_SHOWN = 200  # explained rows on the page that follows an upload; as many failed ones
-_FIELD = "value:"  # how the name of a form's field for a feature begins
 Text = Annotated[str, Form()]
 Names = Annotated[list[str], Form(default_factory=list)]
 
@@ -248,4 +247,6 @@ async def _form(request: Request) -> dict[str, str]:
 
 
 def _values(form: dict[str, str]) -> dict[str, str]:
-    return {n.removeprefix(_FIELD): value for n, value in form.items() if n.startswith(_FIELD)}
+    """The row that templates/fields.html sends."""
+    typed = {n.removeprefix("value:"): text for n, text in form.items() if n.startswith("value:")}
+    return typed | {column: "1" for n, column in form.items() if n.startswith("on:") and column}

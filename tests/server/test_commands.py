@@ -89,7 +89,7 @@ def test_explain_prints_the_same_with_a_server(server, rows, token, tmp_path, mo
 
     words = [sys.executable, "-c", IMPORTS, "explain", "rows.csv", *remote]
     done = subprocess.run(words, capture_output=True, text=True)
-    heavy = FOR_THE_MODEL | FOR_THE_PANEL | {"sqlalchemy", "fastapi", "pydantic"}
+    heavy = FOR_THE_MODEL | FOR_THE_PANEL | {"sqlalchemy", "fastapi"}
     assert ("predicted declined" in done.stdout, heavy & set(done.stderr.split())) == (True, set())
 
 

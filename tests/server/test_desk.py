@@ -5,8 +5,10 @@ import shutil
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from cbr_xai import browsing
+from cbr_xai import Engine, browsing
+from tests.problems import fit, loans
 
 MARKUP = '<b id="planted">A</b> & "co"'
 
@@ -98,6 +100,32 @@ def test_the_list_pages_backwards_and_misses_nothing(server, rows, monkeypatch):
     assert "No decision matches" in server.http.get("/decisions?outcome=approved").text
     assert "Did you mean" in server.http.get("/decisions?reason=incme").text
     assert "There is no record 99" in server.http.get("/decisions/99").text
+
+
+def test_forms_show_one_hot_columns_as_a_field_and_derived_ones_follow(start, tmp_path):
+    table = pd.get_dummies(loans(200).dropna().drop(columns="applicant"), columns=["job"])
+    table["debt"] = table.income * table.debt_ratio
+    model = fit(LogisticRegression(), table)
+    policy = {"derived": {"debt": "income * debt_ratio"}}
+    Engine.create(tmp_path / "own", model, table, target="decision", policy=policy).close()
+    server = start(str(tmp_path / "own"), model)
+    row = table[table.job_clerk].drop(columns="decision").to_dict("records")[0]
+    form = {f"value:{name}": "0" if "job" in name else value for name, value in row.items()}
+    own = {"headers": {"Origin": server.url}, "follow_redirects": True}
+    page = server.http.post("/new", data=form | {"on:job": "job_clerk"}, **own).text
+    assert server.service.audit.show(1)["instance"] == row
+    assert ('value="job_clerk" selected>clerk<' in page, 'value:debt"' in page) == (True, False)
+
+    form = dict(re.findall(r'name="((?:was|value):\w+)" value="(.*?)"', page))
+    form |= {"value:owner": str(row["owner"]), "value:sex": row["sex"], "value:income": "90000"}
+    page = server.http.post("/decisions/1/what-if", data=form | {"on:job": "job_none"}, **own).text
+    changes = {"income": 90_000, "job_clerk": False, "job_none": True}
+    changes["debt"] = 90_000 * row["debt_ratio"]
+    assert re.findall(r"(\w+) <b>\S+</b> instead of", page) == [n for n in row if n in changes]
+    shown = float(re.search(r"gives <b>\w+ \(probability ([\d.]+)", page)[1])
+    assert shown == pytest.approx(
+        model.predict_proba(pd.DataFrame([row | changes])).max(), abs=1e-3
+    )
 
 
 def test_what_needs_a_look():
