@@ -209,6 +209,7 @@ def test_what_cannot_be_compiled_is_still_reached_more_quickly(model):
 
 CALIBRATED = {
     "sigmoid": (CalibratedClassifierCV(light(), cv=2), "two"),
+    "forest": (CalibratedClassifierCV(encoded(forest()), cv=2), "two"),
     "isotonic": (CalibratedClassifierCV(encoded(forest()), method="isotonic", cv=2), "two"),
     "three": (encoded(CalibratedClassifierCV(linear_model.LogisticRegression(), cv=2)), "three"),
     "xgboost": (CalibratedClassifierCV(extreme(), method="isotonic", ensemble=False, cv=2), "two"),

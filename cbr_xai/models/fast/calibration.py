@@ -7,26 +7,34 @@ import numpy as np
 from cbr_xai.arrays import Indices, Matrix
 from cbr_xai.models.fast.compiled import compile_whole
 from cbr_xai.models.fast.kinds import Unsupported, kind
-from cbr_xai.models.fast.links import logistic, secants
+from cbr_xai.models.fast.links import agree, logistic, secants
 from cbr_xai.models.fast.plan import Plan, steps_of
 
 
 class _Member:
     """One fitted classifier and its calibrators, as a link from its margins."""
 
-    def __init__(self, outer: Plan, member: Any) -> None:
+    def __init__(self, outer: Plan, member: Any, by_logits: bool) -> None:
         steps = [*outer.transformers, *steps_of(member.estimator)]
         plan, self._calibrators = Plan(outer.wrapper, outer.probes, steps), member.calibrators
-        scores = hasattr(member.estimator, "decision_function")
+        self._by_logits = by_logits and member.method == "sigmoid"
+        scores = hasattr(member.estimator, "decision_function") and not by_logits
         respond = getattr(plan.estimator, "decision_function" if scores else "predict_proba")
         real = np.asarray(respond(plan.sample), float).reshape(len(plan.plain), -1)
         self.compiled = compile_whole(plan, plan.plain, real)
         self.binary = len(member.classes) == 2
         if len(self._calibrators) != (1 if self.binary else len(member.classes)):
             raise Unsupported
+        if not agree(self(self.compiled.margins(plan.plain)), member.predict_proba(outer.sample)):
+            raise Unsupported
 
     def __call__(self, margins: Matrix) -> Matrix:
         responses = self.compiled.link(margins).T[-len(self._calibrators) :]
+        if self._by_logits:
+            from scipy.special import logit
+
+            tiny = np.finfo(responses.dtype).eps
+            responses = logit(responses.clip(tiny, 1 - tiny))
         pairs = zip(self._calibrators, responses, strict=True)
         shares = np.array([_calibrate(*pair) for pair in pairs], float).T.copy()
         if self.binary:
@@ -62,7 +70,11 @@ class Calibrated:
     def __init__(self, plan: Plan) -> None:
         if kind(plan.estimator) != "CalibratedClassifierCV":
             raise Unsupported
-        self._members = [_Member(plan, member) for member in plan.estimator.calibrated_classifiers_]
+        members = plan.estimator.calibrated_classifiers_
+        try:
+            self._members = [_Member(plan, member, by_logits=False) for member in members]
+        except Unsupported:  # newer versions start from probabilities, and a sigmoid from logits
+            self._members = [_Member(plan, member, by_logits=True) for member in members]
         self.head = self._members[0].compiled.head
 
     def __call__(self, rows: Matrix) -> Matrix:

@@ -57,9 +57,11 @@ def _unary(function: Any) -> Operation:
     return lambda values, _, out: function(values, out=out)
 
 
-FUNCTIONS = {function: _unary(function) for function in (np.log1p, np.log, np.sqrt)}
+FUNCTIONS: dict[Any, Operation] = {
+    function: _unary(function) for function in (np.log1p, np.log, np.sqrt)
+}
 # The kernels know an operation by its place here.
 OPERATIONS: list[Operation] = [
-    *(narrow, fill, np.subtract, np.divide, np.multiply, np.add),
-    *(np.maximum, np.minimum, flag, blank, flush, blank_single, *FUNCTIONS.values()),
-]
+    narrow, fill, np.subtract, np.divide, np.multiply, np.add, np.maximum, np.minimum,
+    flag, blank, flush, blank_single, *FUNCTIONS.values(),
+]  # fmt: skip
