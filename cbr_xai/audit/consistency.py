@@ -13,7 +13,7 @@ from cbr_xai.arrays import Vector
 from cbr_xai.audit.models import Models
 from cbr_xai.errors import CbrXaiError, InputError
 from cbr_xai.metrics.checks import whole_number
-from cbr_xai.models.tasks import run
+from cbr_xai.models.tasks import metered, run
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.find import find_reasons
@@ -99,7 +99,8 @@ def _compared(problem: Problem, record: Record) -> tuple[Json, Json | None]:
 
 
 def _whole_panel(query: Query) -> Vector:
-    return run(find_reasons(query, (), True), query.problem.wrapper).reasons.values
+    task = metered(find_reasons(query, (), True), query.cost)
+    return run(task, query.problem.wrapper).reasons.values
 
 
 def _twin(query: Query, values: Vector) -> Vector | None:

@@ -8,7 +8,7 @@ import numpy as np
 from cbr_xai.arrays import evenly_spaced
 from cbr_xai.attributions.occlusion import occlusion
 from cbr_xai.methods.registry import estimate
-from cbr_xai.models.tasks import attempt, gather, run
+from cbr_xai.models.tasks import attempt, gather, metered, run
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 
@@ -27,7 +27,10 @@ def _check(problem: Problem, name: str) -> bool:
     queries = [
         Query(problem, problem.references[n]["instance"], problem.outputs[n]) for n in places
     ]
-    tasks = [gather([attempt(estimate, q, name), attempt(occlusion, q)]) for q in queries]
+    tasks = [
+        metered(gather([attempt(estimate, q, name), attempt(occlusion, q)]), q.cost)
+        for q in queries
+    ]
     pairs = [
         (own[0].values, effect.values)
         for own, effect in run(gather(tasks), problem.wrapper)

@@ -12,7 +12,7 @@ import numpy as np
 from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.methods import registry
 from cbr_xai.methods.plugin_check import follows_rows
-from cbr_xai.models.tasks import Task, attempt, gather, run
+from cbr_xai.models.tasks import Task, attempt, gather, metered, run
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.settings import Settings
@@ -66,7 +66,8 @@ def run_tests(
         Query(problem, problem.references[n]["instance"], problem.outputs[n], settings=settings)
         for n in _test_places(problem)
     ]
-    tasks = [attempt(_test, query, names, influence) for query in queries]
+    # Metered, since that is what stops a plugin which never ends.
+    tasks = [metered(attempt(_test, query, names, influence), query.cost) for query in queries]
     if len(problem.schema) > WIDE:  # one at a time, to bound memory
         found = [run(task, problem.wrapper) for task in tasks]
     else:

@@ -36,6 +36,7 @@ class ReasonParameters:
     fewest_cases: int = 3  # that every light explainer must have run on
     largest_panel: int = 7  # explainers among which subsets are formed
     principal: int = 4  # reasons that must be settled
+    faint_region: float = 0.25  # of the strongest; images are too dear to settle fainter ones
     errors: float = 1.5  # by which they must lead the rest
     least_error: float = 0.5  # times the omitted weight and the spread of those that ran
     overhead: int = 150  # model rows that an explainer's own work is taken to be worth

@@ -35,7 +35,7 @@ class Subset:
         shares = reasons.consensus
         known = np.sqrt((self.errors**2 + (self.relative * shares) ** 2) / 2)
         errors = np.maximum(known, REASONS.least_error * self.omitted * reasons.spread)
-        return bool(_settled(shares, errors * reasons.shares.any(axis=0)))
+        return bool(_settled(reasons.query, shares, errors * reasons.shares.any(axis=0)))
 
 
 def wanted_explainers(panel: WeightedPanel) -> tuple[str, ...]:
@@ -69,7 +69,7 @@ def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset 
     leading = whole >= np.sort(whole)[:, -min(REASONS.principal, whole.shape[1]), None]
     sizes = (whole[leading] ** 2).sum() + 1e-12
     relative = np.sqrt(np.einsum("csd,cd->s", squares, leading) / sizes)
-    unsettled = 1 - _settled(joined, errors * (joined != 0)).sum(axis=0) / (len(cases) + 1)
+    unsettled = 1 - _settled(query, joined, errors * (joined != 0)).sum(axis=0) / (len(cases) + 1)
     cost = subsets @ rows + unsettled * (~subsets @ rows)
     cheap = np.flatnonzero(cost <= REASONS.as_cheap * cost.min())
     best = cheap[_support(query, cases, joined[:, cheap]).round(9).argmax()]
@@ -77,9 +77,11 @@ def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset 
     return Subset(chosen, float(1 - kept[best]), errors[best], float(relative[best]))
 
 
-def _settled(shares: Matrix, errors: Matrix) -> Mask:
+def _settled(query: Query, shares: Matrix, errors: Matrix) -> Mask:
     """Along the last axis: whether the principal reasons lead the rest by more than the errors."""
     count = min(REASONS.principal, shares.shape[-1])
+    if query.problem.images:
+        shares = shares - REASONS.faint_region * shares.max(axis=-1, keepdims=True)
     principal = (shares >= np.sort(shares)[..., -count, None]) & (shares > 0)
     margin = REASONS.errors * errors / np.sqrt(2)
     lowest = np.where(principal, shares - margin, np.inf).min(axis=-1)
