@@ -113,8 +113,8 @@ def _theirs(task: Task, judge: Judge, rows: pd.DataFrame, name: str) -> str:
     if not pairs:
         return "no advice"
     before, after = (bench.schema.decode(np.array(part)) for part in zip(*pairs, strict=True))
-    found = judge.impossible(before, after), judge.protected(before, after)
-    return " / ".join(f"{marks.mean():.0%}" for marks in found)
+    faults = judge.impossible(before, after), judge.protected(before, after)
+    return " / ".join(f"{marks.mean():.0%}" for marks in faults)
 
 
 def main() -> None:

@@ -54,8 +54,9 @@ class Structure:
         self.combinations, self.closeness = self._bind_combinations(), self._bind_closeness()
         # The free columns whose change may affect another field.
         self.tied: Mask = np.asarray(self.roots[self.derived].any(axis=0))
-        for rules in filter(None, (self.combinations, self.closeness)):
-            self.tied |= rules.columns.any(axis=0)
+        for rules in (self.combinations, self.closeness):
+            if rules:
+                self.tied |= rules.columns.any(axis=0)
 
     def _in_force(self, name: str, kind: str, detail: object = None) -> bool:
         if on := name not in self._policy.learnt:
