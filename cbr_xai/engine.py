@@ -17,6 +17,7 @@ from cbr_xai.maintenance.feedback import give_feedback
 from cbr_xai.maintenance.populate import Progress
 from cbr_xai.memory.recall import Memory
 from cbr_xai.metrics.checks import whole_number
+from cbr_xai.problem.budget import expected_time
 from cbr_xai.problem.define import Choices
 from cbr_xai.problem.overview import overview
 from cbr_xai.problem.problem import Problem
@@ -112,7 +113,11 @@ class Engine:
     def describe(self) -> Json:
         """What was understood of the model and the table: features, outcomes and rules."""
         view = self._workspace.view(with_model=False)
-        return {"casebase": view.store.location, **overview(view.problem)}
+        return {
+            "casebase": view.store.location,
+            "budget": expected_time(view.problem),
+            **overview(view.problem),
+        }
 
     @property
     def audit(self) -> Audit:

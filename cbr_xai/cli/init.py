@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cbr_xai.cli import calling, choices, options, output
+from cbr_xai.cli.progress import pace
 
 
 def init(
@@ -84,4 +85,6 @@ def init(
         return
     output.say(f"Made the case base at {overview['casebase']}.\n")
     show_overview(overview, output.console())
+    if budget := overview["budget"]:
+        output.say(f"\n{pace(budget, 200)}")
     output.say(f"\nNext: {options.command('populate', casebase and overview['casebase'])}")

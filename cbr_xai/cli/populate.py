@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from cbr_xai.cli import options, output
-from cbr_xai.cli.progress import progress
+from cbr_xai.cli.progress import pace, progress
 
 _ERRORS_SHOWN = 20
 
@@ -31,6 +31,8 @@ def populate(
     from cbr_xai.reports import text
 
     with options.opened(casebase, model) as engine, progress("Populating") as report:
+        if budget := engine.describe()["budget"]:
+            output.tell(pace(budget, count))
         result = engine.populate(
             data, count, jobs=jobs, scheduler=scheduler, progress=report, regions=regions
         )

@@ -7,9 +7,19 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeAlias
 
 from cbr_xai.cli.output import tell
+from cbr_xai.records import Json
 
 Report: TypeAlias = Callable[[int, int], None]
 _LOG_SECONDS = 10
+
+
+def pace(budget: Json, cases: int) -> str:
+    """How long a slow model's work will take."""
+    return (
+        f"The model is slow, so an answer has a budget of {budget['rows']:,} model rows: about "
+        f"{budget['answer']:g} s. Populating {cases:,} cases takes about "
+        f"{max(1, round(cases * budget['case'] / 60))} min on one core. See the setting 'budget'."
+    )
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 from cbr_xai.cycle.job import Draft, Job
 from cbr_xai.errors import ModelError
 from cbr_xai.models.tasks import Task, gather, metered, run_each
+from cbr_xai.problem.budget import row_budget
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.find import find_reasons
@@ -42,5 +43,6 @@ def _draft(query: Query, job: Job) -> Task[Draft]:
     causes += found.widened_by + (("far",) if far and not full else ())
     advice = Advice(opened, found.reasons.values)
     yield from advice.combine(SEARCH.deep_each if full or far else SEARCH.quick_each)
-    yield from advice.generate(advice.names if full else query.settings.generators)
+    everyone = full and not row_budget(query)  # the published generators take thousands of rows
+    yield from advice.generate(advice.names if everyone else query.settings.generators)
     return Draft(job, query, found, advice, full, far or found.should_retain, causes)

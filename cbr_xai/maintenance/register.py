@@ -14,6 +14,7 @@ from cbr_xai.models.inspect import hints
 from cbr_xai.models.labelling import named_wrapper
 from cbr_xai.models.loading import load_named
 from cbr_xai.policy.structure.learn import carried_over, learn_structure
+from cbr_xai.problem.budget import chosen_budget
 from cbr_xai.problem.define import Choices, describe, sample_references
 from cbr_xai.problem.problem import Problem
 from cbr_xai.reasons.calibration import calibrate
@@ -47,8 +48,10 @@ def new_problem(model: Any, data: Any, choices: Choices, plugins: Sequence[Any])
     return _calibrated(Problem(0, spec, references, model, plugins))
 
 
-def _calibrated(problem: Problem) -> Problem:
-    return problem.calibrated(calibrate(problem))
+def _calibrated(problem: Problem, same_as: Problem | None = None) -> Problem:
+    """With what is measured on its model. An earlier problem of the same model lends its budget."""
+    problem.measured(budget=same_as.spec.budget if same_as else chosen_budget(problem))
+    return problem.measured(calibration=calibrate(problem))
 
 
 def _image_problem(
@@ -108,7 +111,9 @@ def changed_problem(old: Problem, model: Any, data: Any, changes: Mapping[str, A
     if same_model and not {"reference", "threshold"} & changes.keys():
         fresh = replace(fresh, populations=spec.populations)
     fresh = replace(fresh, table_rows=spec.table_rows)
-    return _calibrated(Problem(0, fresh, references, model, old.plugins))
+    return _calibrated(
+        Problem(0, fresh, references, model, old.plugins), old if same_model else None
+    )
 
 
 def _schema_for(model: Any, old: Problem, calling: Json | None) -> Schema:

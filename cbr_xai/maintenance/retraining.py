@@ -37,7 +37,7 @@ class Study:
         return fitted_copies(self._problem)
 
     def law(self, observed: Sequence[Trials] = ()) -> Retraining:
-        """Fitted to advice for reference rows, and to what a real retrain was ``observed`` to do."""
+        """Fitted to advice for reference rows, and to what was ``observed`` in a real retrain."""
         problem, trials = self._problem, list(observed)
         if not self._copies:
             return fitted_law(problem, trials, "update")

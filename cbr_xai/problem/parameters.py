@@ -38,6 +38,8 @@ class SamplingParameters:
     prune_tolerance: float = 0.05
     prune_neighbours: int = 5  # cases that may stand in for one
     still_faithful: float = 0.7  # of the faithfulness that the case's reasons had
+    answer_seconds: float = 2.6  # that a slow model's budget of rows is chosen to stay within
+    budgets: tuple[int, ...] = (400, 500, 700, 1_000, 1_500, 2_000, 3_000, 4_000)
 
 
 SAMPLING = SamplingParameters()

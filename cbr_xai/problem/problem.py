@@ -25,7 +25,6 @@ from cbr_xai.problem.embedding import Embedding
 from cbr_xai.problem.population import Population
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Instance, Json, Prediction, Record, ReferenceRow
-from cbr_xai.records.reasons import Calibration
 from cbr_xai.records.spec import Spec, StoredPopulation
 from cbr_xai.tables.rows import Row, read_rows
 from cbr_xai.tables.schema import Schema
@@ -88,9 +87,9 @@ class Problem:
             self.model, self._state = model, []
             self.__dict__.pop("wrapper", None)
 
-    def calibrated(self, calibration: Calibration) -> Self:
-        """Add the explainers' test results to the spec, before it is stored."""
-        self.spec = replace(self.spec, calibration=calibration)
+    def measured(self, **fields: Any) -> Self:
+        """Add what was measured on the model to the spec, before it is stored."""
+        self.spec = replace(self.spec, **fields)
         return self
 
     def drop_fast_path(self) -> None:

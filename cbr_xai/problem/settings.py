@@ -7,7 +7,13 @@ from typing import Any, Literal, get_args, get_origin
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.records import Json
 
-_RANGES = {"options": (1, 3), "neighbours": (1, 200), "diversity": (0.0, 1.0), "refits": (0, 30)}
+_RANGES = {
+    "options": (1, 3),
+    "neighbours": (1, 200),
+    "diversity": (0.0, 1.0),
+    "refits": (0, 30),
+    "budget": (0, 10**9),
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class Settings:
     diversity: float = 0.5
     neighbours: int = 16
     refits: int = 6
+    budget: int = 0
     selection: Literal["retrieval", "all"] = "retrieval"
     aggregation: Literal["weighted", "mean", "median", "max"] = "weighted"
     weighting: Literal["robustness", "alignment"] = "robustness"

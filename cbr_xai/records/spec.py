@@ -45,6 +45,7 @@ class Spec:
     embedding: Json | None  # feature -> its centre, scale and weight in retrieval
     far: float  # a row further than this from every case is unlike them all
     table_rows: int = 0  # in the whole table that the reference rows were taken from
+    budget: Json | None = None  # for a slow model: ``row_seconds``, and ``rows`` for an answer
     images: Json | None = None  # the form and regions of the images, if it is about images
     calling: Json | None = None  # how the model must be called, as far as the user has said
     fingerprint: str | None = None  # tells the model from others, by its file and its outputs

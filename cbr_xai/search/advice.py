@@ -11,6 +11,7 @@ from cbr_xai.consensus.ensemble import ensemble_mcf
 from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task, attempt, gather
 from cbr_xai.policy.privacy import privacy_rounded
+from cbr_xai.problem.budget import affordable, row_budget
 from cbr_xai.search.combine import combine, ranked
 from cbr_xai.search.objective import Objective
 from cbr_xai.search.opening import Opening
@@ -59,6 +60,7 @@ class Advice:
         gains, free = self.pool.objective.gains, self.query.limits.free
         top = (gains > 0) & (gains >= np.sort(gains * free)[-SEARCH.guiding :][0])
         rows = combine(self.pool, moves, free if "search" in self.names else top, each)
+        rows = rows[affordable(self.query, len(rows), SEARCH.round_share)]
         methods: str | list[str] = "search"
         if "guided" in self.names:
             self.ran["guided"] = None
@@ -132,12 +134,14 @@ class Advice:
         fine = [last or identity in self._polished for identity in identities]
         self._polished.update(zip(identities, fine, strict=True))
         rows, methods = variants(self.pool, seeds, fine, self._spare)
-        yield from self.pool.offer(self._allowed(rows), methods)
+        tried = affordable(self.query, len(rows), SEARCH.round_share)
+        yield from self.pool.offer(self._allowed(rows[tried]), np.array(methods)[tried].tolist())
 
     def climb(self) -> Task[None]:
         """While nothing is durable, sweep again from the best row, where features act otherwise."""
         opening, last = self._opening, None
-        for _ in range(SEARCH.climbs if "search" in self.names else 0):
+        climbs = 1 if row_budget(self.query) and len(self.pool) else SEARCH.climbs
+        for _ in range(climbs if "search" in self.names else 0):
             pool = self.pool
             best = pool.values().argmin() if len(pool) else None
             start = pool.closest if best is None else (pool.rows[best], pool.outputs[best])

@@ -12,6 +12,7 @@ from cbr_xai.durability.forecast import Forecast
 from cbr_xai.durability.retraining import Retraining
 from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task, gather
+from cbr_xai.problem.budget import affordable
 from cbr_xai.problem.effort import Effort
 from cbr_xai.problem.query import Query
 from cbr_xai.search.parameters import SEARCH
@@ -50,7 +51,8 @@ def open_search(
         tasks[registry.REGION_SEARCH] = _asked(query, taken)
     if "reused" in names and cases:
         rows, owners = reused(query, effort, cases, retraining)
-        rows = rounding.allowed(rows)
+        tried = affordable(query, len(rows), SEARCH.round_share)
+        rows, owners = rounding.allowed(rows[tried]), owners[tried]
         kept = distinct(rows)
         tasks["reused"], owners = _asked(query, rows[kept]), owners[kept]
     if sweeping := [name for name in ("search", "guided") if name in names]:

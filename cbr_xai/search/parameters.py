@@ -60,6 +60,9 @@ class SearchParameters:
     test_rounds: int = 3  # in which options that fail a test are replaced
     least_stability: float = 0.9  # an option with less is reported as the cause of more search
     worth_keeping: float = 0.1  # the fall in the objective that makes a widened answer a case
+    # Under a budget of model rows: its shares for a sweep, and for each other round.
+    sweep_share: float = 0.2
+    round_share: float = 0.06
     front: int = 6  # trade-offs that a case keeps
 
     similar_images: int = 24  # images with the wanted outcome that may be donors

@@ -55,10 +55,10 @@ def changes_of(query: Query, row: Vector, output: Vector, method: str) -> Counte
     }
     if query.problem.images:
         option["donors"] = cast("ImageProblem", query.problem).donors(option["changes"])
-        return option
-    steps = query.limits.steps(row)
-    if {step["feature"]: step["after"] for step in steps} != option["changes"]:
-        option["steps"] = steps
+    elif len(option["changes"]) > 1 or query.problem.rules.structure.fields.groups:
+        steps = query.limits.steps(row)
+        if {step["feature"]: step["after"] for step in steps} != option["changes"]:
+            option["steps"] = steps
     return option
 
 

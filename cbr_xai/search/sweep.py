@@ -7,6 +7,7 @@ import numpy as np
 from cbr_xai.arrays import Indices, Matrix, Vector, edited
 from cbr_xai.durability.forecast import Forecast
 from cbr_xai.models.tasks import Task
+from cbr_xai.problem.budget import affordable
 from cbr_xai.problem.effort import Effort, EffortScale
 from cbr_xai.problem.query import Query
 from cbr_xai.problem.width import WIDE
@@ -45,6 +46,8 @@ def sweep(
     features, values = _grid(query, effort)
     if len(base) > WIDE:
         features, values = yield from _promising(query, base, features, values)
+    tried = affordable(query, len(features), SEARCH.sweep_share)
+    features, values = features[tried], values[tried]
     rows = rounding.allowed(edited(base, features, values))
     values = rows[np.arange(len(rows)), features]
     fresh = (values != base[features]) & ~np.isnan(values)
