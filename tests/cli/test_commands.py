@@ -47,7 +47,7 @@ def test_a_threshold_takes_a_label_with_an_equals_sign(cli):
 def test_a_regression_takes_an_interval(cli):
     table = loans(200).drop(columns="decision")
     joblib.dump(fit(LinearRegression(), table, "seniority"), "model.joblib")
-    assert "a number, from" in cli(*INIT).stdout
+    assert "a number, from" in cli(*INIT, "--mutable", "age").stdout
     quick = ["--setting", "explainers=shapley", "--setting", "generators=search"]
     (record,) = cli.json("explain", "row.csv", "--desired", "21:22", *quick, *INIT[-2:])
     assert 21 <= record["counterfactuals"][0]["prediction"]["score"] <= 22
