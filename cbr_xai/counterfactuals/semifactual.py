@@ -30,7 +30,9 @@ def semifactuals(query: Query) -> Task[list[tuple[Vector, Vector]]]:
     scores = sfs(query.x, like, query.problem.deviation, schema.categorical) * query.limits.free
     best = scores.max(axis=0)
     keys = np.lexsort((-best, schema.categorical, best == 0))[: GENERATION.semifactual_features]
-    values = privacy_rounded(schema, query.x, like[scores.argmax(axis=0), np.arange(len(schema))])
+    values = privacy_rounded(
+        query.limits.schema, query.x, like[scores.argmax(axis=0), np.arange(len(schema))]
+    )
     rows = query.limits.project(edited(query.x, keys, values[keys]))
     rows = rows[differs(query.x, rows).sum(axis=1) == 1]
     if not len(rows):

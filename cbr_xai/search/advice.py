@@ -110,7 +110,7 @@ class Advice:
                 self._allowed(np.concatenate([rows, further])), name
             )
             if not len(self.pool) and len(outputs):  # a goal too narrow for any round value
-                exact = privacy_rounded(query.schema, query.x, rows, query.schema.held)
+                exact = privacy_rounded(query.limits.schema, query.x, rows, query.schema.held)
                 yield from self.pool.offer(query.limits.project(exact), name)
 
     def _best_offers(self) -> Indices:

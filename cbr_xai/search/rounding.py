@@ -12,7 +12,7 @@ class Rounding:
     """A changed number goes to a multiple of 1 or 5 times a power of ten, within its limits."""
 
     def __init__(self, query: Query, effort: Effort) -> None:
-        self._query, schema = query, query.schema
+        self._query, schema = query, query.limits.schema
         dates = query.problem.keep("dates", lambda: [f.kind == "date" for f in schema.features])
         # A step in the policy says what is round.
         self._numbers = ~effort.scale.whole & (query.limits.tick == 1 / schema.ticks)
