@@ -1,6 +1,7 @@
 """The cells in which candidates differ from a row, and the effort that each asks."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -54,6 +55,13 @@ class Changes:
     efforts: Vector  # 0 for a derived column, which nobody changes by itself
     shares: Vector  # of the candidate's effort
     effort: Vector  # by candidate
+
+    def moved(self) -> list[Indices]:
+        """For each candidate, the columns that somebody must change."""
+        asked = self.efforts > 0
+        ends = self.rows[asked].searchsorted(np.arange(self.count + 1)).tolist()
+        columns = self.columns[asked]
+        return [columns[start:end] for start, end in pairwise(ends)]
 
     def total(self, amounts: Vector | Mask) -> Vector:
         """An amount for each entry, summed by candidate."""

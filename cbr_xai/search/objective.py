@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.durability.forecast import Forecast
 from cbr_xai.metrics.counterfactuals import SIZE_SHARE
 from cbr_xai.problem.effort import Changes, Effort
@@ -56,7 +56,13 @@ class Objective:
         margin = self.forecast.margin(outputs)
         durability = self.forecast.durability(margin, self.forecast.terms(changes))
         moved = changes.efforts > 0
-        value = self.asked(changes.effort, changes.total(moved), self.support(changes, earned=True))
+        nudged = (
+            moved
+            & (changes.efforts < SEARCH.negligible[0])
+            & (changes.shares < SEARCH.negligible[1])
+        )
+        value = self.asked(changes.effort, changes.total(moved), self.support(changes, ~nudged))
+        value += SEARCH.nudge * changes.total(nudged)
         value += SEARCH.disagreement * self.disagreement(changes)
         value += SEARCH.broken * (1 - durability)
         value += SEARCH.shortfall * np.maximum(SEARCH.durable - durability, 0)
@@ -76,13 +82,9 @@ class Objective:
         value: Vector = np.log(effort + self.least_effort) + SEARCH.per_change * count
         return value + SEARCH.unsupported * (1 - support)
 
-    def support(self, changes: Changes, earned: bool = False) -> Vector:
-        """If it must be ``earned``, a negligible change to a strong reason counts for nothing."""
-        gains = self.gains[changes.columns]
-        if earned:
-            size, share = SEARCH.negligible
-            small = (changes.efforts < size) & (changes.shares < share) & (changes.efforts > 0)
-            gains = gains * ~small
+    def support(self, changes: Changes, counted: Mask | bool = True) -> Vector:
+        """The share of the most positive attribution that so many fields could have."""
+        gains = self.gains[changes.columns] * counted
         counts = np.bincount(changes.rows, minlength=changes.count)
         shares: Vector = np.minimum(changes.total(gains) / self.most[counts - 1], 1.0)
         return shares

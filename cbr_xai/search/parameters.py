@@ -17,7 +17,8 @@ class SearchParameters:
     shortfall: float = 5.0  # how much more
     unstable: float = 4.0  # times the share of overshoots that fail
     needless: float = 3.0  # for a change that it does not need
-    # A change below this effort, and this share of the whole, earns no support.
+    nudge: float = 0.5  # for each negligible change, which most likely exploits noise in the fit
+    # A change below this effort, and this share of the whole, is negligible. It earns no support.
     negligible: tuple[float, float] = (0.03, 0.15)
     aim: float = 0.96  # the durability that combinations are built to reach
 

@@ -14,9 +14,9 @@ def variants(
     pool: Pool, seeds: Indices, fine: list[bool], spare: tuple[Indices, Vector]
 ) -> tuple[Matrix, list[str]]:
     """Rows near each seed, with its generator's name. ``spare`` are moves that may be added."""
-    changes, groups = pool.objective.effort.changes(pool.rows[seeds]), []
-    for number, (row, finely) in enumerate(zip(pool.rows[seeds], fine, strict=True)):
-        moved = changes.columns[(changes.rows == number) & (changes.efforts > 0)]
+    leaders, groups = pool.rows[seeds], []
+    moves = pool.objective.effort.changes(leaders).moved()
+    for row, moved, finely in zip(leaders, moves, fine, strict=True):
         rows = rescaled(pool, row, moved, _factors(len(moved), finely))
         if not finely and len(moved) <= SEARCH.paired:
             new = np.flatnonzero((spare[0][:, None] != moved).all(axis=1))[: SEARCH.swaps]

@@ -38,29 +38,23 @@ def _test(pool: Pool, candidates: Indices) -> Task[bool]:
     amounts = query.limits.free & ~np.isnan(effort.positions)
     reach = np.where(amounts, np.sign(rows - x) * effort.scale.span, 0.0)
     overshot = (rows[:, None] + reach[:, None] * _overshoots(len(x))).reshape(-1, len(x))
-    changes, shorter = effort.changes(rows), []
-    for number, row in enumerate(rows):
-        moved = changes.columns[(changes.rows == number) & (changes.efforts > 0)]
-        shorter.append(
-            rescaled(pool, row, moved, 1.0 - np.eye(len(moved))[: len(moved) * (len(moved) > 1)])
-        )
+    shorter = [
+        rescaled(pool, row, moved, 1.0 - np.eye(len(moved))[: len(moved) if len(moved) > 1 else 0])
+        for row, moved in zip(rows, effort.changes(rows).moved(), strict=True)
+    ]
     owners = np.repeat(np.arange(len(rows)), list(map(len, shorter)))
     trials, split = query.limits.project(np.concatenate([overshot, *shorter])), len(overshot)
     outputs = yield trials
     works = query.goal.reached(outputs)
-    stability, needless = (
-        works[:split].reshape(len(rows), -1).mean(axis=1),
-        np.zeros(len(rows), bool),
-    )
+    stability = works[:split].reshape(len(rows), -1).mean(axis=1)
+    needless = np.zeros(len(rows), dtype=bool)
     if len(spared := np.flatnonzero(works[split:])):
-        kept, sources = split + spared, candidates[owners[spared]]
-        less = objective.scores(trials[kept], outputs[kept])
+        sources = candidates[owners[spared]]
+        less = objective.scores(trials[split + spared], outputs[split + spared])
         enough = less.durability >= np.minimum(pool.scores.durability[sources], SEARCH.aim)
         enough &= less.fields != pool.scores.fields[sources]  # a link may restore the change
-        needless[owners[spared[enough]]] = True
-        pool.add(
-            trials[kept[enough]], outputs[kept[enough]], [pool.methods[n] for n in sources[enough]]
-        )
+        needless[owners[spared[enough]]], kept = True, split + spared[enough]
+        pool.add(trials[kept], outputs[kept], [pool.methods[n] for n in sources[enough]])
     pool.note_tests(candidates, stability, needless)
     return bool(needless.any() or (stability < 1).any())
 

@@ -21,7 +21,6 @@ from tests.cycle.support import (
     linear,
     people,
     problem_of,
-    ran,
     table,
 )
 from tests.policy import test_never_broken as lawyer

@@ -1,6 +1,6 @@
 import pytest
 
-from cbr_xai.reports.html import _environment, explanations_page
+from cbr_xai.reports.html import environment, explanations_page
 from cbr_xai.reports.text import clean
 from tests.reports.samples import HOSTILE, SHAPES, explanation, record
 
@@ -67,7 +67,7 @@ def test_styles_stay_inside_a_notebook_cell(visit):
 
 
 def test_intervals_surround_their_estimate(visit):
-    template = _environment().from_string(
+    template = environment().from_string(
         '{% extends "base.html" %}{% from "plots.html" import intervals %}'
         "{% block content %}{{ intervals(rows, shares=true) }}{% endblock %}"
     )
