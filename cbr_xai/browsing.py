@@ -12,11 +12,15 @@ _READ_TOGETHER = 64
 
 
 def concerns(record: Record, broken: bool) -> list[str]:
-    """Why a person should look at a decision. Advice matters unless the outcome is welcome."""
-    options = [] if record["adverse"] is False else record["counterfactuals"][:1]
+    """Why a person should look at a decision.
+
+    With the welcome outcome no advice is sent, and no reason has counted against the person.
+    """
+    welcome = record["adverse"] is False
+    reasons, options = ([], []) if welcome else (record["reasons"], record["counterfactuals"][:1])
     found = {
         "broken_advice": broken,
-        "protected_reason": any(reason.get("protected") for reason in record["reasons"]),
+        "protected_reason": any(reason.get("protected") for reason in reasons),
         "fragile_advice": any(option.get("fragile") for option in options),
         "low_agreement": record["agreement"]["low"],
     }

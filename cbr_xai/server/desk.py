@@ -103,8 +103,8 @@ async def _decision(request: Request, id: int, status: int = 200, **state: Any) 
     blank = dict.fromkeys(["done", "replaces", "trial", "typed", "problem", "said"])
 
     def build() -> Response:
-        own = audit.browse(f"#{id}", before=id + 1, subject=explanation.subject)
-        context = {"explanation": explanation, "line": next(own), "shown": audit.show(id)}
+        line = next(audit.browse(f"#{id}", before=id + 1, subject=explanation.subject), None)
+        context = {"explanation": explanation, "line": line, "shown": audit.show(id)}
         try:
             notice = {"text": explanation.notice(service.wording)}
         except InputError as error:  # the wording names a feature that this record lacks
@@ -194,10 +194,13 @@ async def _new(request: Request, status: int = 200, **state: Any) -> Response:
 async def explain_typed(request: Request) -> Response:
     form = await _form(request)
     question: Json = {key: form.get(key) or None for key in ("subject", "desired")}
-    result = await service_of(request).explain(question | {"row": _values(form)})
-    if isinstance(result, Failure):
-        return await _new(request, 422, typed=_values(form), form=form, problem=result.error)
-    return RedirectResponse(f"/decisions/{result.id}", 303)
+    row, problem = _values(form), "Every value is empty. Fill in those that are known."
+    if any(row.values()):  # a stray Enter must not put an empty row on record for good
+        result = await service_of(request).explain(question | {"row": row})
+        if not isinstance(result, Failure):
+            return RedirectResponse(f"/decisions/{result.id}", 303)
+        problem = result.error
+    return await _new(request, 422, typed=row, form=form, problem=problem)
 
 
 @router.post("/upload")

@@ -8,22 +8,6 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from cbr_xai.reports import html
 
-CONCERNS = {
-    "broken_advice": (
-        "advice broken",
-        "The model was updated, and the first option no longer leads to the promised result.",
-    ),
-    "protected_reason": (
-        "protected reason",
-        "One of the main reasons is a protected characteristic, such as sex or age.",
-    ),
-    "fragile_advice": (
-        "fragile advice",
-        "The first option may stop working when the model is next retrained.",
-    ),
-    "low_agreement": ("low agreement", "The evidence for this explanation is divided."),
-}
-
 
 @functools.cache
 def _environment() -> Environment:
@@ -32,7 +16,7 @@ def _environment() -> Environment:
 
 
 def render(template: str, **context: object) -> str:
-    return _environment().get_template(template).render(concern_words=CONCERNS, **context)
+    return _environment().get_template(template).render(**context)
 
 
 def page(request: Request, template: str, status: int = 200, **context: object) -> HTMLResponse:

@@ -8,9 +8,12 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from cbr_xai import Engine, browsing
+from tests.images.planted import LABELS, REGIONS, by_mouth, faces, save
 from tests.problems import fit, loans
 
 MARKUP = '<b id="planted">A</b> & "co"'
+PAGES = ["/", "/decisions", "/new", "/overview", "/openapi.json"]
+QUICK = {"explainers": ["occlusion"], "generators": ["search"]}
 
 
 @pytest.fixture
@@ -45,6 +48,7 @@ def test_a_reviewers_day_in_a_narrow_browser(page, server, rows, token, tmp_path
 
     page.get_by_role("link", name="Explain the first one").click()
     page.get_by_label("Subject").fill(MARKUP)
+    assert "Every value is empty" in press("Explain")
     for name, value in (rows[0] | {"age": "old"}).items():
         field = page.locator(f"[name='value:{name}']")
         (field.select_option if name in ("job", "owner", "sex") else field.fill)(str(value))
@@ -106,8 +110,8 @@ def test_forms_show_one_hot_columns_as_a_field_and_derived_ones_follow(start, tm
     table = pd.get_dummies(loans(200).dropna().drop(columns="applicant"), columns=["job"])
     table["debt"] = table.income * table.debt_ratio
     model = fit(LogisticRegression(), table)
-    policy = {"derived": {"debt": "income * debt_ratio"}}
-    Engine.create(tmp_path / "own", model, table, target="decision", policy=policy).close()
+    policy = {"adverse": "declined", "derived": {"debt": "income * debt_ratio"}}
+    Engine.create(tmp_path / "own", model, table, target="decision", policy=policy, **QUICK).close()
     server = start(str(tmp_path / "own"), model)
     row = table[table.job_clerk].drop(columns="decision").to_dict("records")[0]
     form = {f"value:{name}": "0" if "job" in name else value for name, value in row.items()}
@@ -128,6 +132,38 @@ def test_forms_show_one_hot_columns_as_a_field_and_derived_ones_follow(start, tm
     )
 
 
+def test_every_page_serves_a_predicted_number(start, tmp_path):
+    def model(rows):
+        return 2.0 * rows["age"] + rows["seniority"]
+
+    table = loans(100)[["age", "seniority"]]
+    Engine.create(tmp_path / "own", model, table, policy={"adverse": "low"}, **QUICK).close()
+    server = start(str(tmp_path / "own"), model)
+    own = {"headers": {"Origin": server.url}, "follow_redirects": True}
+    form = {"value:age": "30", "value:seniority": "4"}
+    assert ">64</b>" in server.http.post("/new", data=form | {"desired": "80:"}, **own).text
+    assert server.service.audit.show(1)["goal_range"] == [80, None]
+    trial = server.http.post("/decisions/1/what-if", data={"value:age": "40"}, **own)
+    assert "gives <b>84</b>" in trial.text
+    assert [server.http.get(path).status_code for path in PAGES] == [200] * len(PAGES)
+
+
+def test_images_are_uploaded_and_never_named_by_their_path(start, tmp_path):
+    options = {"regions": REGIONS, "labels": LABELS, "explainers": ["occlusion"]}
+    Engine.create(
+        tmp_path / "own", by_mouth, faces(20), policy={"adverse": "cross"}, **options
+    ).close()
+    server = start(str(tmp_path / "own"), by_mouth)
+    path = next(save(faces(1, seed=1), tmp_path / "new").rglob("*.png"))
+    for route in ("/v1/explanations", "/v1/similar"):
+        reply = server.http.post(route, json={"row": {str(path): 1}})
+        assert (reply.status_code, "about images" in reply.text) == (422, True)
+    own = {"headers": {"Origin": server.url}, "follow_redirects": True}
+    page = server.http.post("/upload", files={"file": ("face.png", path.read_bytes())}, **own).text
+    assert ("Decision 1 for face.png" in page, 'src="data:image/png' in page) == (True, True)
+    assert [server.http.get(path).status_code for path in PAGES] == [200] * len(PAGES)
+
+
 def test_what_needs_a_look():
     calm = {"adverse": True, "reasons": [{}], "counterfactuals": [{}], "agreement": {"low": False}}
     fragile = {"counterfactuals": [{"fragile": True}]}
@@ -136,6 +172,6 @@ def test_what_needs_a_look():
         ({"agreement": {"low": True}}, ["low_agreement"]),
         ({"reasons": [{}, {"protected": True}]}, ["protected_reason"]),
         (fragile, ["fragile_advice"]),
-        (fragile | {"adverse": False}, []),
+        (fragile | {"adverse": False, "reasons": [{"protected": True}]}, []),
     ]:
         assert browsing.concerns(calm | change, broken=False) == expected
