@@ -12,7 +12,7 @@ TARGET = "credit_risk"
 POLICY = {
     "adverse": "bad",
     "immutable": ["personal_status_sex", "foreign_worker", "credit_history", "dependents"],
-    "increase_only": ["age", "residence_since"],
+    "increase_only": ["residence_since"],
 }
 _TRAINING_ROWS = 800
 
