@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from cbr_xai import Engine
 from cbr_xai.errors import InputError
@@ -77,7 +77,7 @@ def test_a_model_made_with_polars_is_explained(written, tmp_path):
 
     model, wanted = function, function(rows).to_list()
     if written == "pipeline":
-        columns = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
+        columns = make_column_transformer((OneHotEncoder(), ["job"]), (StandardScaler(), ["debt"]))
         model = make_pipeline(columns, LogisticRegression()).fit(rows, wanted)
         wanted = model.predict(rows).tolist()
     with Engine.create(tmp_path, model, rows, **QUICK) as engine:
