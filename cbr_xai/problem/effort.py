@@ -30,16 +30,20 @@ class EffortScale:
         self.whole: Mask = schema.categorical | self.grouped  # such a change is made or not
         keys = self._keys(columns, self.amounts)[1]
         self._counts = np.maximum((~np.isnan(keys)).sum(axis=0), 1)
-        self._sorted = np.sort(keys[~np.isnan(keys)])
-        self._starts = self._sorted.searchsorted(_APART * columns - _APART / 2 + 0.1)
+        # Every column's distinct values in one sorted array, and how many cells lie below each.
+        distinct, repeats = np.unique(keys[~np.isnan(keys)], return_counts=True)
+        self._sorted, self._repeats = np.append(distinct, np.inf), np.append(repeats, 0)
+        self._below = np.cumsum(self._repeats) - self._repeats
+        self._starts = self._below[self._sorted.searchsorted(_APART * (columns - 0.5))]
 
     def _keys(self, columns: Indices, values: Matrix) -> tuple[Matrix, Matrix]:
         shares = (values - self._low[columns]) / self.span[columns]
-        return shares, _APART * columns + shares.clip(-1.5, 1.5)
+        return shares, _APART * columns + np.minimum(np.maximum(shares, -1.5), 1.5)
 
     def positions(self, columns: Indices, values: Vector) -> Vector:
         shares, keys = self._keys(columns, values)
-        ranks = (self._sorted.searchsorted(keys) + self._sorted.searchsorted(keys, "right")) / 2
+        at = self._sorted[:-1].searchsorted(keys)
+        ranks = self._below[at] + (self._sorted[at] == keys) * self._repeats[at] / 2
         positions: Vector = (shares + (ranks - self._starts[columns]) / self._counts[columns]) / 2
         return positions
 

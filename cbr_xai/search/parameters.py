@@ -59,7 +59,7 @@ class SearchParameters:
     overshoot: float = 0.02  # of each changed number's range
     overshoot_trials: int = 10  # for each candidate
     test_rounds: int = 3  # in which options that fail a test are replaced
-    least_stability: float = 0.9  # an option with less is reported as the cause of more search
+    least_stability: float = 0.9  # an option with less must compete again
     worth_keeping: float = 0.1  # the fall in the objective that makes a widened answer a case
     # Under a budget of model rows: its shares for a sweep, and for each other round.
     sweep_share: float = 0.2

@@ -56,7 +56,7 @@ def _test(pool: Pool, candidates: Indices) -> Task[bool]:
         needless[owners[spared[enough]]], kept = True, split + spared[enough]
         pool.add(trials[kept], outputs[kept], [pool.methods[n] for n in sources[enough]])
     pool.note_tests(candidates, stability, needless)
-    return bool(needless.any() or (stability < 1).any())
+    return bool(needless.any() or (stability < SEARCH.least_stability).any())
 
 
 @cache
