@@ -38,9 +38,7 @@ def list_records(
 ) -> None:
     """List the records, oldest first."""
     with opened(casebase) as audit:
-        headlines = audit.list(
-            **_filters(context),
-        )
+        headlines = audit.list(**_filters(context))
         if as_json:
             for headline in headlines:
                 output.print_json(headline)

@@ -22,16 +22,22 @@ class NoAdviceWarning(UserWarning):
 
 
 def issue_notice(memory: Memory, number: int, wording: Wording | None) -> str:
-    """Write the stored record's notice, and keep it in the ledger as it was sent."""
-    record, feedback = memory.store.get(number), memory.aftermath(number)["feedback"]
-    if verdict(feedback) == "reject":
-        raise InputError(
-            f"explanation {number} was rejected, so it cannot be issued. "
-            "Explain the row again and issue the new answer, or accept this one."
-        )
-    notice = compose(record, wording, memory)
-    memory.store.log("notice", notice | {"disputed": disputed(feedback)}, number)
-    return str(notice["text"])
+    """Write the stored record's notice, and keep it in the ledger as it was sent.
+
+    If feedback or an erasure arrives meanwhile, the record is read and checked again.
+    """
+    store = memory.store
+    while True:
+        seen = store.snapshot()
+        record, feedback = store.get(number), memory.aftermath(number)["feedback"]
+        if verdict(feedback) == "reject":
+            raise InputError(
+                f"explanation {number} was rejected, so it cannot be issued. "
+                "Explain the row again and issue the new answer, or accept this one."
+            )
+        notice = compose(record, wording, memory) | {"disputed": disputed(feedback)}
+        if store.log_unless_changed(seen, "notice", notice, number):
+            return str(notice["text"])
 
 
 def compose(record: Record, wording: Wording | None, memory: Memory | None) -> Json:

@@ -122,6 +122,15 @@ class CaseBase(reading.Reader):
         with self._writer() as writer:
             return writer.log(kind, payload, record, add, remove, problem)
 
+    def log_unless_changed(self, since: Snapshot, kind: str, payload: Json, record: int) -> bool:
+        """Append an event, unless feedback or an erasure has come after the snapshot."""
+        with self._database.writing() as connection:
+            appender = ledger.Appender(connection)
+            if max(appender.head["last_feedback"], appender.head["last_erasure"]) > since.state:
+                return False
+            Writer(appender).log(kind, payload, record, _NONE, (), None)
+        return True
+
     def nearest(
         self, problem: int, group: str, vectors: "ndarray", k: int, state: int, cached: bool = True
     ) -> list[list[int]]:

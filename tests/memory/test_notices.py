@@ -6,6 +6,7 @@ import pytest
 
 from cbr_xai import Policy
 from cbr_xai.errors import InputError
+from cbr_xai.reports import notice
 from cbr_xai.reports.notice import NoAdviceWarning
 from tests.engine.lending import applicants, create, lender
 from tests.memory.people import APPROVED, DECLINED, MODEL
@@ -132,3 +133,13 @@ def test_a_one_hot_field_goes_by_its_name_throughout(tmp_path):
         listed = [list(engine.audit.list(values={"job": job})) for job in ("clerk", "driver")]
         assert list(map(len, listed)) == [1, 0]
         assert "job" not in str([o["changes"] for o in engine.explain(clerk).counterfactuals])
+
+
+def test_a_rejection_that_arrives_while_the_notice_is_written_stops_it(engine, monkeypatch):
+    told, compose = engine.explain(DECLINED), notice.compose
+    monkeypatch.setattr(
+        notice, "compose", lambda *given: engine.feedback(told, "reject") or compose(*given)
+    )
+    with pytest.raises(InputError, match="was rejected"):
+        engine.issue(told)
+    assert engine.audit.show(told.id)["notices"] == []
