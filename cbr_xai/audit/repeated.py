@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from cbr_xai.records import Json, Record, canonical, digest
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import Filter
 
 
 def person(record: Record) -> tuple[str | None, str]:
@@ -11,10 +12,10 @@ def person(record: Record) -> tuple[str | None, str]:
     return record["subject"], digest(record["instance"]) if record["subject"] is None else ""
 
 
-def repeated(store: CaseBase) -> Json:
+def repeated(store: CaseBase, period: Filter) -> Json:
     """Asking again until the story suits leaves this trace. So do many honest things."""
     answers, own_settings = defaultdict(list), []
-    for record in store.records():
+    for record in store.records(period):
         if record["origin"] != "query":
             continue
         question = record["question"]

@@ -29,7 +29,10 @@ def report(
     checkpoint: str | None,
     period: Filter = EVERYTHING,
 ) -> Json:
-    """A check that could not run is None, and ``not_run`` says why."""
+    """A check that could not run is None, and ``not_run`` says why.
+
+    The report is not ``ok`` if the period has records and no model was at hand to replay them.
+    """
     ends = {name: getattr(period, name) for name in ("since", "until")}
     ends = {name: moment and timestamp(moment) for name, moment in ends.items()}
     if all(ends.values()) and ends["since"] >= ends["until"]:
@@ -48,14 +51,15 @@ def report(
         not_run["replay"] = str(error)
     for name, check in (("cherry_pick", cherry_pick), ("consistency", consistency)):
         try:
-            checks[name] = check(models, sample, 0)
+            checks[name] = check(models, sample, 0, period)
         except CbrXaiError as error:
             checks[name], not_run[name] = None, str(error)[:1].upper() + str(error)[1:]
     seed = store.spec(store.snapshot().problem).seed
     surveys = deque(store.events("importance"), maxlen=1)
     held = summary(store, period)
     return {
-        "ok": all(check["ok"] for check in checks.values() if check),
+        "ok": all(check["ok"] for check in checks.values() if check)
+        and not ("replay" in not_run and store.count(period)),
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         **ends,
         "summary": held,

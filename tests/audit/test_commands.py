@@ -40,11 +40,12 @@ def test_every_command_prints_words_and_json(bank, run, tmp_path):
         ("reconcile", "decided.csv"): "Explained 1 of 1",
         ("drift",): "No drift",
         ("export", "--last", 1): "A-1-0011",
-        ("report",): "not run",
     }.items():
         assert expected in run(*words)
         lines = run(*words, "--json").splitlines()
         assert lines and all(isinstance(json.loads(line), dict) for line in lines)
+    assert "not run" in run("report", code=1)
+    assert "has not passed" in (tmp_path / "audit-report.html").read_text()
     run("show", 9, "--html", "one.html")
     run("export", "all.csv")
     assert json.loads(run("backup", "copy", "--json"))["records"] == 20

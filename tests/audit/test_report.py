@@ -43,6 +43,19 @@ def test_a_period_has_its_own_answers_model_and_cut_off(bank, cases, engine):
     assert "a probability of 0.5" in audit_page(early) and "Nobody was given" in audit_page(early)
 
 
+def test_the_checks_that_need_the_model_keep_to_the_period(bank, cases, engine):
+    moment = datetime.now(UTC)
+    assert engine.audit.report(since=moment)["ok"]
+    engine.explain(bank.new.iloc[0], options=1)
+    report = engine.audit.report(since=moment)
+    assert report["ok"] and report["replay"]["records"] == 1
+    assert report["cherry_pick"]["checked"] == report["consistency"]["checked"] == 1
+    assert report["cherry_pick"]["repeated"] == []
+    with Audit.open(cases) as without_model:
+        unchecked = without_model.report(since=moment)
+    assert not unchecked["ok"] and "model of problem 1" in unchecked["not_run"]["replay"]
+
+
 def test_protected_features_among_the_reasons_are_counted(bank, cases):
     record, rows = bank.answers[0].record, rows_of(loans(5, seed=4))
     unmarked, marked, other = (
