@@ -14,6 +14,8 @@ from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.settings import Settings
 from cbr_xai.records import Json, Record, digest
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import Filter
+from cbr_xai.store.reading import EVERYTHING
 
 _MAIN = 3  # how many reasons count as the main ones
 _NAMED = 0.1  # the least share of all that holds the row back, for a feature to be named
@@ -24,8 +26,8 @@ _SENSITIVE = (2, 1 / 5)  # the same for a protected or immutable feature
 _KINDS = ("protected", "immutable", "other")
 
 
-def cherry_pick(models: Models, sample: int, seed: int) -> Json:
-    chosen = _sample(models.store, whole_number(sample, "sample"), seed)
+def cherry_pick(models: Models, sample: int, seed: int, period: Filter = EVERYTHING) -> Json:
+    chosen = _sample(models.store, whole_number(sample, "sample"), seed, period)
     if not chosen:
         raise InputError("There is no record to check. `cbr-xai audit list` shows the records.")
     checked, skipped = [], dict[int, CbrXaiError]()
@@ -55,14 +57,14 @@ def cherry_pick(models: Models, sample: int, seed: int) -> Json:
             if set(each["given"]) != set(each["whole_panel"]) or each["hidden"]
         ],
         "skipped": [{"id": number, "reason": str(error)} for number, error in skipped.items()],
-        **repeated(models.store),
+        **repeated(models.store, period),
     }
 
 
-def _sample(store: CaseBase, size: int, seed: int) -> list[int]:
+def _sample(store: CaseBase, size: int, seed: int, period: Filter) -> list[int]:
     """Up to half are answers under settings of their own; then queries, then populated cases."""
     own, queries, populated = list[int](), list[int](), list[int]()
-    for record in store.records():
+    for record in store.records(period):
         plain = queries if record["origin"] == "query" else populated
         (own if record["question"]["settings"] else plain).append(record["id"])
     own, queries, populated = (

@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -20,6 +20,7 @@ from cbr_xai.reasons.find import find_reasons
 from cbr_xai.reasons.labels import principal
 from cbr_xai.records import METHOD, Json, Record, digest
 from cbr_xai.store.entries import Filter
+from cbr_xai.store.reading import EVERYTHING
 
 _SAME_SCORE = 0.002  # in probability, or in standard deviations of a predicted number
 _TWIN_STEP = 0.01  # of its range, for a number to which a whole unit would be a large change
@@ -41,9 +42,9 @@ class _Told:
     advice: list[str]  # the fields that the first option changes
 
 
-def consistency(models: Models, sample: int, seed: int) -> Json:
+def consistency(models: Models, sample: int, seed: int, period: Filter = EVERYTHING) -> Json:
     store, size = models.store, whole_number(sample, "sample")
-    lines = ((line["origin"] != "query", line["id"]) for line in store.headlines())
+    lines = ((line["origin"] != "query", line["id"]) for line in store.headlines(period))
     drawn = heapq.nsmallest(size, lines, key=lambda line: (line[0], digest([seed, line[1]])))
     if not drawn:
         raise InputError("There is no record to check. `cbr-xai audit list` shows the records.")
@@ -67,7 +68,7 @@ def consistency(models: Models, sample: int, seed: int) -> Json:
         "checked": len(drawn) - len(skipped),
         "seed": seed,
         **shares,
-        "alike": _alike(models),
+        "alike": _alike(models, period),
         "skipped": [{"id": number, "reason": str(error)} for number, error in skipped.items()],
     }
 
@@ -126,11 +127,11 @@ def _given(problem: Problem, record: Record) -> list[str]:
     return _fields(problem, attribution["direction"] * values)
 
 
-def _alike(models: Models) -> Json:
+def _alike(models: Models, period: Filter) -> Json:
     """Pairs of different people with nearly the same row, score and question."""
     groups: dict[tuple[int, str, int], list[_Told]] = defaultdict(list)
     problems: dict[int, Problem] = {}
-    for record in models.store.records(Filter(origin="query", last=_LATEST)):
+    for record in models.store.records(replace(period, origin="query", last=_LATEST)):
         if (number := record["problem"]) not in problems:
             problems[number] = models.workspace.problem(number)
         if (problem := problems[number]).images or not problem.references:
