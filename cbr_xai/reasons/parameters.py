@@ -26,7 +26,7 @@ class ReasonParameters:
     # share out interactions evenly. `shap` estimates them again, less closely, and `pdp` and
     # `grounded` compare with other rows than the baseline's.
     priors: dict[str, float] = field(
-        default_factory=lambda: {"shapley": 5.0, "shap": 0.1, "pdp": 0.4, "grounded": 0.4}
+        default_factory=lambda: {"shapley": 8.0, "shap": 0.1, "pdp": 0.4, "grounded": 0.4}
     )
     # Weight fades in between these shares of the best explainer's faithfulness.
     faithful: tuple[float, float] = (0.5, 0.95)
