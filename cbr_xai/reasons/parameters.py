@@ -37,7 +37,7 @@ class ReasonParameters:
     largest_panel: int = 7  # explainers among which subsets are formed
     principal: int = 4  # reasons that must be settled
     faint_region: float = 0.25  # of the strongest; images are too dear to settle fainter ones
-    errors: float = 1.5  # by which they must lead the rest
+    errors: float = 2.0  # by which they must lead the rest
     least_error: float = 0.5  # times the omitted weight and the spread of those that ran
     overhead: int = 150  # model rows that an explainer's own work is taken to be worth
     as_cheap: float = 1.05  # subsets within this factor of the cheapest compete on support
