@@ -33,9 +33,7 @@ def check_order(predictor: Predictor, frame: pd.DataFrame, ideal: Matrix) -> Non
     table = pd.DataFrame(np.vstack([rows[:, order] for order in orders]), columns=frame.columns)
     try:
         outputs = np.reshape(predictor.predict(table), (len(orders), *ideal.shape))
-    except (
-        Exception
-    ):  # it refuses one column's values in another, and so any mix-up
+    except Exception:  # it refuses one column's values in another, and so any mix-up
         return
     errors: Vector = np.nan_to_num(((outputs - ideal) ** 2).sum(axis=2), nan=np.inf)
     best = int(errors.mean(axis=1).argmin())

@@ -14,7 +14,7 @@ from cbr_xai.policy.structure.derived import ByCurve, ByFormula
 from cbr_xai.records import Json
 from cbr_xai.tables.spellings import folded
 
-_LEVELS_READ = 12  # the commonest categories of a column, among which male and female are sought
+_LEVELS_READ = 12  # the commonest categories of a column, which may show it to be protected
 
 
 def columns_named(fields: Fields, where: str, name: str) -> Indices:
@@ -29,10 +29,14 @@ class Frozen:
     """``protected`` marks columns, frozen or not. ``rules`` has each frozen field and its kind.
 
     With nothing ``learnt``, as for images, only what the policy declares is protected.
+    ``offset`` is the column that is added to the model's raw score, such as an exposure.
     """
 
-    def __init__(self, policy: Policy, structure: Structure, learnt: Json | None) -> None:
+    def __init__(
+        self, policy: Policy, structure: Structure, learnt: Json | None, offset: str | None
+    ) -> None:
         self._fields = fields = structure.fields
+        self._texts = (learnt or {}).get("identifiers", [])
 
         def named(where: str, names: Iterable[str]) -> set[int]:
             return {int(fields.of[columns_named(fields, where, name)[0]]) for name in names}
@@ -62,10 +66,12 @@ class Frozen:
         fixed = {n for name in policy.immutable for n in columns_named(fields, "immutable", name)}
         immutable = {n for n, columns in enumerate(fields.columns) if fixed.issuperset(columns)}
         frozen = (declared | (protected - inherited - ruled)) - mutable - immutable
-        identifiers = named("identifiers", (learnt or {}).get("identifiers", []))
-        identifiers = in_force(identifiers - mutable - immutable - ruled - frozen, "identifier")
         self.rules = [(n, "protected") for n in sorted(frozen)]
-        self.rules += [(n, "identifier") for n in sorted(identifiers)]
+        settled = mutable | immutable | ruled | frozen
+        for kind, names in (("offset", [offset] if offset else []), ("identifier", self._texts)):
+            others = in_force(named(kind, names) - settled, kind)
+            self.rules += [(n, kind) for n in sorted(others)]
+            settled |= others
 
     def _by_name(self, field: int) -> bool:
         fields = self._fields
@@ -75,4 +81,5 @@ class Frozen:
                 unnamed and any(map(is_protected, group.levels))
             )
         feature = fields.schema.features[fields.columns[field][0]]
-        return is_protected(feature.name, feature.categories[: min(feature.known, _LEVELS_READ)])
+        levels = feature.categories[: min(feature.known, _LEVELS_READ)]
+        return is_protected(feature.name, [] if feature.name in self._texts else levels)

@@ -20,8 +20,6 @@ from cbr_xai.records import Json, Value
 from cbr_xai.records.advice import Step
 from cbr_xai.tables.schema import Schema, differs
 
-_ATTEMPTS = 3  # at undoing part of a change, before all of it is undone
-
 # The names of some rules, which rows break each, and the free columns behind each.
 _Offences = tuple[Sequence[str], Mask, Mask]
 
@@ -29,11 +27,17 @@ _Offences = tuple[Sequence[str], Mask, Mask]
 class Rules:
     """A policy and the ``learnt`` structure, checked against a schema.
 
-    ``strict=False`` is for a policy that was checked before.
+    ``strict=False`` is for a policy that was checked before. ``offset`` names the column that is
+    added to the model's raw score, if any.
     """
 
     def __init__(
-        self, policy: Policy, schema: Schema, strict: bool = True, learnt: Json | None = None
+        self,
+        policy: Policy,
+        schema: Schema,
+        strict: bool = True,
+        learnt: Json | None = None,
+        offset: str | None = None,
     ) -> None:
         self.structure = structure = Structure(policy, schema, learnt or {}, strict)
         self.schema = structure.schema  # its ranges and precision leave out codes for "unknown"
@@ -48,7 +52,7 @@ class Rules:
                 self.constraints += self._freeze(rule.name, self.columns(rule.feature, rule.kind))
             elif rule.kind != "protected":
                 self.constraints.append(binder.bind(rule))
-        frozen = Frozen(policy, structure, learnt)
+        frozen = Frozen(policy, structure, learnt, offset)
         self.protected: Mask = frozen.protected
         self.listed = list(structure.listed)  # the rules that may be switched off
         for field, kind in frozen.rules:
@@ -64,7 +68,8 @@ class Rules:
             self.cost[list(columns)] = weight
         self._whole = self._frame(self.constraints)
         if strict and policy.learnt:
-            _check_switches(policy, Rules(replace(policy, learnt={}), schema, False, learnt).listed)
+            all_on = Rules(replace(policy, learnt={}), schema, False, learnt, offset)
+            _check_switches(policy, all_on.listed)
 
     def columns(self, name: str, where: str = "the question") -> Indices:
         """The column with a name, or all the columns of the one-hot field with it."""
@@ -143,7 +148,7 @@ class Limits(Cells):
         watched = structure.tied | (len(self._all_links) > len(self._links))
         tied = (differs(x, asked) & watched).any(axis=1)
         rows, places, asked = asked, np.flatnonzero(tied), asked[tied]
-        for _ in range(_ATTEMPTS):
+        for _ in range(STRUCTURE.attempts):
             if not len(places):
                 return rows
             settled, moved = self._settled(asked)
@@ -170,10 +175,21 @@ class Limits(Cells):
         which of them needed any moving.
         """
         structure, rows, moved = self._structure, asked.copy(), np.zeros(len(asked), dtype=bool)
-        if structure.combinations:
-            moved[structure.combinations.repair(rows, self._states, self)] = True
+        if combinations := structure.combinations:
+            if structure.bands_are_combined:
+                moved |= self._derive(rows)
+            moved[combinations.repair(rows, self._states, self)] = True
+            if structure.bands_are_combined:
+                rows[:, self.derived] = self.x[self.derived]
         if structure.closeness:
             moved[structure.closeness.repair(rows, self._ends, self)] = True
+        return rows, moved | self._derive(rows)
+
+    def _derive(self, rows: Matrix) -> Mask:
+        """Recompute the derived fields. Gives the rows in which a number was between two bands,
+        and so had to move.
+        """
+        structure, moved = self._structure, np.zeros(len(rows), dtype=bool)
         for rule in structure.derivations:
             if isinstance(rule, ByBands) and self.free[n := rule.sources[0]]:
                 edges = rule.nearest_band(rows[:, n], self.x[n])
@@ -183,7 +199,7 @@ class Limits(Cells):
                     moved[between] = True
         for rule in structure.derivations:
             rule.apply(rows, self.x)
-        return rows, moved
+        return moved
 
     @cached_property
     def _states(self) -> Indices:
@@ -199,7 +215,7 @@ class Limits(Cells):
         structure = self._structure
         if combinations := structure.combinations:
             broken = combinations.broken(combinations.states(rows), self._states)
-            yield combinations.names, broken, combinations.columns
+            yield combinations.names, broken, structure.behind_combinations
         if closeness := structure.closeness:
             yield closeness.names, closeness.broken(rows, self._ends), closeness.columns
 

@@ -7,6 +7,7 @@ from cbr_xai.policy.structure.table import words
 _ALWAYS = {
     *("sex", "gender", "male", "female", "transgender", "ismale", "isfemale"),
     *("race", "racial", "ethnic", "ethnicity", "ethnicgroup", "hispanic", "latino", "caucasian"),
+    *("nonwhite", "afam", "hisp", "woman"),
     *("dob", "birthdate", "birthday", "birthyear", "dateofbirth", "yearofbirth", "yob", "born"),
     *("agegroup", "agegrp", "ageband", "agecat", "agerange", "ageyears", "elderly"),
     *("religion", "religious", "creed"),
@@ -20,12 +21,20 @@ _TOGETHER = [
         "birth": "date year days dt country place month",
         "foreign": "worker national",
         "native": "country",
-        "origin": "national",
+        "origin": "national country",
         "status": "civil family",
         "african": "american",
     }.items()
     for second in seconds.split()
 ]
+# Two levels with such words give a field away, as Husband and Wife do for "relationship".
+_LEVELS = {
+    *("male", "female", "man", "woman", "men", "women"),
+    *("husband", "wife", "married", "unmarried", "divorced", "widowed", "widow"),
+    *("caucasian", "hispanic", "latino", "asian"),
+    *("buddhist", "catholic", "christian", "hindu", "jewish", "muslim", "protestant"),
+}
+_VAGUE_LEVELS = {"single", "black", "white", "african"}  # these count only beside one of those
 # These count only where the rest of the name is about the person: is_single, not single_payment.
 _ALONE = {"single", "black", "white", "asian", "minority", "disabled", "faith", "birth", "foreign"}
 _PEOPLE = {
@@ -44,7 +53,7 @@ _THINGS = {
 
 
 def is_protected(name: str, levels: Iterable[object] = ()) -> bool:
-    """A field with the levels male and female is protected, whatever its name."""
+    """A field with levels such as male and female is protected, whatever its name."""
     spelt = words(name)
     found = set(spelt)
     if found & _ALWAYS or any(pair <= found for pair in _TOGETHER):
@@ -56,4 +65,6 @@ def is_protected(name: str, levels: Iterable[object] = ()) -> bool:
         things = {word.removesuffix("s") for word in found} | found
         if before in _PEOPLE or after in ("at", "when") or not things & _THINGS:
             return True
-    return {"male", "female"} <= {str(level).strip().lower() for level in levels}
+    spelt_levels = [set(words(str(level))) for level in levels]
+    clear = sum(bool(level & _LEVELS) for level in spelt_levels)
+    return clear > 0 and sum(bool(level & (_LEVELS | _VAGUE_LEVELS)) for level in spelt_levels) > 1

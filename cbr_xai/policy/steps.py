@@ -6,12 +6,12 @@ import numpy as np
 
 from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.policy.structure.bind import Structure
+from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.records import Value
 from cbr_xai.records.advice import Step
 from cbr_xai.tables.distance import differs
 
-_ALONG = 0.25  # a number that moves further than it must by more than this is a step of its own
-_DIGITS = 4  # that are shown of a derived number, unless its whole part has more
+_DIGITS = 4  # that are shown of an unrounded derived number, unless its whole part has more
 
 
 def steps(
@@ -22,11 +22,12 @@ def steps(
     numbers: list[int] = np.unique(fields.of[changed]).tolist()
     chosen = [n for n in numbers if not structure.derived[fields.columns[n][0]]]
     leaders = {n: n for n in numbers}
-    if len(chosen) > 1 and (structure.combinations or structure.closeness):
-        leaders |= _moved_along(structure, x, row, chosen, project)
+    if len(joint := [n for n in chosen if structure.joint[fields.columns[n][0]]]) > 1:
+        leaders |= _moved_along(structure, x, row, joint, project)
     for n in set(numbers) - set(chosen):
         inputs = fields.of[structure.roots[fields.columns[n][0]] & changed]
-        leaders[n] = leaders[int(inputs[0])] if len(inputs) else n
+        # It is shown with the last step that moves it, when all its inputs have been told.
+        leaders[n] = max((leaders[m] for m in inputs.tolist()), default=n)
 
     def step(n: int) -> Step:
         before, after = fields.level(n, x), fields.level(n, row)
@@ -57,7 +58,9 @@ def _moved_along(
     alone = project(np.where(np.c_[chosen] == fields.of, row, x))
     before, after = fields.read(chosen, np.array([x, row]))
     forced = fields.read(chosen, alone)
-    slack = np.array([_ALONG * fields.is_number(n) for n in chosen]) * np.abs(after - before)
+    slack = np.array([STRUCTURE.along * fields.is_number(n) for n in chosen]) * np.abs(
+        after - before
+    )
     follows = (np.abs(forced - after) <= np.nan_to_num(slack)) & differs(before, forced)
     leaders: dict[int, int] = {}
     for n, brought in zip(chosen, follows, strict=True):
@@ -68,7 +71,9 @@ def _moved_along(
 
 
 def _shortened(before: Value, after: Value) -> tuple[Value, Value]:
-    """Derived numbers with few digits, but with enough to tell them apart."""
+    """Unrounded numbers with few digits, but with enough to tell them apart."""
+    if all(round(value, _DIGITS) == value for value in (before, after) if isinstance(value, float)):
+        return before, after
 
     def short(value: Value, digits: int) -> Value:
         if not isinstance(value, float):

@@ -77,6 +77,8 @@ def _learnt(rules: list[Json]) -> Iterator[tuple[str, str]]:
         yield "Protected", f"{listing(protected, _NAMES_SHOWN)} (frozen; --mutable lifts that)"
     if identifiers := details("identifier"):
         yield "Text or ids", f"{listing(identifiers, _NAMES_SHOWN)} (frozen)"
+    if offsets := details("offset"):
+        yield "Offset", f"{listing(offsets)} (frozen)"
     if groups := [f"{name} ({len(columns)})" for name, columns in entries("groups")]:
         yield "One-hot", listing(groups, _NAMES_SHOWN)
     formulas = [f"{name} = {formula}" for name, formula in entries("derived")]

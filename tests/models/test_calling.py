@@ -127,6 +127,7 @@ def test_an_offset(claims, train, column):
             registered(form, table, target="counts")
         problem = registered(form, table, target="counts", calling={"offset": f"log({column})"})
         assert_outputs(problem, expected)
+        assert column not in problem.rules.changeable
     assert column not in registered(form, table, calling={"offset": "none"}).schema.names
 
 

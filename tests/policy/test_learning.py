@@ -61,6 +61,26 @@ def test_formulas_are_found_in_their_plain_form(make, formula):
     assert found == [{"field": "made", "kind": "formula", "formula": formula}]
 
 
+@pytest.mark.parametrize("scale", [100, 100_000])
+def test_log1p_of_large_amounts_is_not_taken_for_log(scale):
+    table = (numbers() + 200) * scale
+    found = learnt(table.assign(p=np.log1p(table.a), q=np.log(table.b)))["derived"]
+    assert {rule["formula"] for rule in found} == {"log1p(a)", "log(b)"}
+
+
+def test_bands_of_equal_width_are_not_taken_for_a_rounded_line():
+    table = numbers()
+    (rule,) = learnt(table.assign(made=pd.cut(table.a, 4, labels=False)))["derived"]
+    assert (rule["kind"], rule["from"]) == ("bands", "a")
+
+
+def test_a_few_slips_hide_no_order():
+    table = numbers(1000)
+    part = (table.a * np.random.default_rng(2).random(1000)).round()
+    for slips, names in [(3, ["part: never above a"]), (30, [])]:
+        assert rule_names(table.assign(part=part.mask(table.index < slips, table.a + 1))) == names
+
+
 def test_the_direction_of_a_formula_does_not_follow_the_order_of_columns():
     table = numbers()
     table = table.assign(ratio=table.a / table.b, months=table.c * 12).iloc[:, ::-1]
@@ -162,6 +182,15 @@ def test_text_and_identifiers_are_told_from_amounts_and_categories():
     assert learnt(table)["identifiers"] == ["row", "accountNumber", "customer_id", "remark"]
 
 
+def test_a_few_notes_and_a_key_with_a_suffix_are_identifiers():
+    table = numbers(60).assign(
+        notes=[f"saw {n}" if n < 8 else None for n in range(60)],
+        SK_ID_CURR=np.arange(60) ** 2,
+        calls_by_phone=np.arange(60) % 22,
+    )
+    assert learnt(table)["identifiers"] == ["notes", "SK_ID_CURR"]
+
+
 def test_protected_names_count_by_whole_words():
     protected = (
         "age AGE Age_Years applicantAge person_age num__age age_at_loan DrivAge agegroup age2 Sex "
@@ -176,7 +205,23 @@ def test_protected_names_count_by_whole_words():
     )
     assert [name for name in protected.split() if not is_protected(name)] == []
     assert [name for name in others.split() if is_protected(name)] == []
-    assert is_protected("v7", ["Female", "Male"])
+
+
+@pytest.mark.parametrize(
+    ("levels", "protected"),
+    [
+        ("Female,Male", True),
+        ("male single,female div/dep/mar", True),
+        ("Own-child,Husband,Wife", True),
+        ("single,married", True),
+        ("White,Black,Asian", True),
+        ("white,black,red", False),
+        ("single,double,twin", False),
+        ("Asian,Italian,French", False),
+    ],
+)
+def test_levels_may_show_that_a_field_is_protected(levels, protected):
+    assert is_protected("v7", levels.split(",")) == protected
 
 
 def test_a_formula_is_arithmetic_and_never_code():

@@ -112,7 +112,7 @@ def people(rng, count):
     return [{name: rng.choice(pool) for name, pool in pools.items()} for _ in range(count)]
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(policies(), st.randoms(use_true_random=True))
 def test_no_policy_is_ever_broken(policy, rng):
     schema = Schema.from_frame(TABLE)

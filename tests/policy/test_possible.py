@@ -77,12 +77,43 @@ def test_steps_name_fields_and_what_follows():
             "follows": [
                 {"feature": "ltv", "before": 0.3, "after": 0.2},
                 {"feature": "risk", "before": 51.0, "after": 34.0},
-                {"feature": "rent", "before": 30_000, "after": 0},
             ],
         },
-        {"feature": "home", "before": "rent", "after": "own"},
+        {
+            **{"feature": "home", "before": "rent", "after": "own"},
+            "follows": [{"feature": "rent", "before": 30_000, "after": 0}],
+        },
         {"feature": "job", "before": "nurse", "after": "other than driver or nurse"},
     ]
+
+
+def test_only_unrounded_numbers_are_shortened_in_steps():
+    frame = TABLE[["amount"]].assign(monthly=(TABLE.amount / 36).round(2), log=TABLE.log_amount)
+    limits = rules_for(frame).limits(x := np.array([9000, 250, np.log(9000)]))
+    (step,) = limits.steps(limits.project(np.array([[7081, *x[1:]]]))[0])
+    assert [each["after"] for each in step["follows"]] == [196.69, 8.865]
+
+
+def test_a_band_keeps_its_combinations_with_other_fields():
+    rng = np.random.default_rng(0)
+    fee = rng.integers(10, 90, 600)
+    extra = np.where(fee < 40, "not offered", rng.choice(["on", "off"], 600))
+    frame = pd.DataFrame({"fee": fee, "extra": extra, "tier": np.digitize(fee, [40, 70])})
+    found = rules_for(frame)
+    x, *asked = found.schema.encode(
+        [
+            {"fee": fee, "extra": extra, "tier": 2}
+            for fee, extra in [(80, "on"), (20, "on"), (80, "not offered"), (50, "off")]
+        ]
+    )
+    limits = found.limits(x)
+    rows = limits.project(np.array(asked))
+    assert [found.schema.changes(x, row) for row in rows] == [
+        {"fee": 20, "extra": "not offered", "tier": 0},
+        {},
+        {"fee": 50, "extra": "off", "tier": 1},
+    ]
+    assert not limits.broken(rows)
 
 
 def test_a_row_that_breaks_the_rules_still_gets_advice():

@@ -52,11 +52,15 @@ class Structure:
         self.roots = root_columns(self.derivations, len(schema))
         self.derived: Mask = ~self.roots.diagonal()
         self.combinations, self.closeness = self._bind_combinations(), self._bind_closeness()
-        # The free columns whose change may affect another field.
-        self.tied: Mask = np.asarray(self.roots[self.derived].any(axis=0))
-        for rules in (self.combinations, self.closeness):
-            if rules:
-                self.tied |= rules.columns.any(axis=0)
+        joint = np.zeros(len(schema), dtype=bool)
+        for rules in filter(None, (self.combinations, self.closeness)):
+            joint |= rules.columns.any(axis=0)
+        if self.combinations:  # the free columns behind each pair of fields
+            self.behind_combinations: Mask = self.combinations.columns @ self.roots
+        self.bands_are_combined = bool((joint & self.derived).any())
+        # The free columns whose change may move another free one, and any other field.
+        self.joint: Mask = np.asarray(self.roots[joint].any(axis=0))
+        self.tied: Mask = self.joint | self.roots[self.derived].any(axis=0)
 
     def _in_force(self, name: str, kind: str, detail: object = None) -> bool:
         if on := name not in self._policy.learnt:
@@ -151,19 +155,17 @@ class Structure:
             return ByBands(target, source, rule["bands"], self.fields)
         return (ByLookup if rule["kind"] == "lookup" else ByCurve)(target, source, self.fields)
 
-    def _all_free(self, names: list[str]) -> bool:
-        """Whether the fields still exist, and none was declared to be derived."""
-        known = all(name in self._numbers for name in names)
-        return known and not any(
-            self.derived[self.fields.columns[self._numbers[n]][0]] for n in names
-        )
+    def _still_joint(self, names: list[str]) -> bool:
+        """Whether the fields still exist, and none was declared to follow a formula."""
+        computed = {rule.target for rule in self.derivations if isinstance(rule, ByFormula)}
+        return all(name in self._numbers and self._numbers[name] not in computed for name in names)
 
     def _bind_combinations(self) -> combinations.Combinations | None:
         stored = self._learnt.get("combinations", {})
         pairs = [
             pair
             for pair in stored.get("pairs", ())
-            if self._all_free(pair["fields"])
+            if self._still_joint(pair["fields"])
             and self._in_force(combinations.rule_name(pair), "combinations")
         ]
         if not pairs:
@@ -176,7 +178,7 @@ class Structure:
         rules = [
             rule
             for rule in self._learnt.get("closeness", ())
-            if self._all_free(rule["columns"])
+            if self._still_joint(rule["columns"])
             and self._in_force(closeness.rule_name(rule), "closeness")
         ]
         return closeness.Closeness(rules, self.schema, self.codes) if rules else None

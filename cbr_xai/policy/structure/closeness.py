@@ -18,10 +18,7 @@ from cbr_xai.records import Json
 from cbr_xai.tables.schema import Schema
 
 _ONES = np.ones(3)  # a product with these sums three terms more quickly than ``sum`` does
-_POSITIVE = 0.98  # the share of a column's values that must be above 0, for its logarithm
 _SLACK = 0.05  # by so much the screening may underrate a correlation, where values are missing
-_TIGHTER = 0.25  # the most variance that a fit from two may leave, of what the best single leaves
-_CROSSINGS = 0.02  # the least share of rows in which independent columns would be out of order
 
 
 def learn_closeness(columns: Sequence[Column]) -> list[Json]:
@@ -29,7 +26,7 @@ def learn_closeness(columns: Sequence[Column]) -> list[Json]:
     if len(columns) < 2:
         return []
     plain = np.array([column.values for column in columns])
-    positive = np.sum(plain > 0, axis=1) >= _POSITIVE * np.sum(~np.isnan(plain), axis=1)
+    positive = np.sum(plain > 0, axis=1) >= STRUCTURE.positive * np.sum(~np.isnan(plain), axis=1)
     logs = np.log(np.where((plain > 0) & positive[:, None], plain, np.nan))
     found: dict[frozenset[int], tuple[float, Json]] = {}
     for log, series in ((False, plain), (True, logs)):
@@ -63,7 +60,11 @@ def _triples(correlations: Matrix) -> Iterator[tuple[int, ...]]:
         gains[[target, first]] = 0
         second, left = int(gains.argmax()), 1 - row[first] ** 2
         members = frozenset((target, first, second))
-        if gains[second] > (1 - _TIGHTER) * left and len(members) == 3 and members not in seen:
+        if (
+            gains[second] > (1 - STRUCTURE.tighter) * left
+            and len(members) == 3
+            and members not in seen
+        ):
             seen.add(members)
             yield target, first, second
 
@@ -93,17 +94,23 @@ def _band(series: Matrix, needed: float) -> tuple[float, Json]:
 
 
 def _orders(columns: Sequence[Column], series: Matrix) -> Iterator[Json]:
-    """Pairs that are always in order, though their values overlap enough to cross by chance."""
+    """Pairs that are in order but for a few slips, though they would often cross by chance."""
     probe = series[:, : STRUCTURE.probe_rows]
     needed = enough_evidence(len(columns) ** 2)
     below = np.zeros((len(columns), len(columns)), dtype=bool)
     for a, values in enumerate(probe):
-        crossing = np.mean(np.roll(values, 1) > probe, axis=1) >= _CROSSINGS
-        for b in np.flatnonzero(crossing & ~(values > probe).any(axis=1)).tolist():
+        crossing = np.mean(np.roll(values, 1) > probe, axis=1) >= STRUCTURE.crossings
+        ordered = np.mean(values > probe, axis=1) <= 2 * STRUCTURE.trimmed
+        for b in np.flatnonzero(crossing & ordered).tolist():
             first, second = series[[a, b]][:, columns[a].present & columns[b].present]
-            if a != b and len(first) and not (first > second).any():
-                chance = np.searchsorted(np.sort(second), first).mean() / len(first)
-                below[a, b] = chance * len(first) > needed
+            if a == b or not len(first):
+                continue
+            seen = np.count_nonzero(first > second)
+            expected = float(np.searchsorted(np.sort(second), first).mean())
+            if seen <= min(STRUCTURE.trimmed * len(first), STRUCTURE.slips * expected):
+                # Chernoff's bound on the chance of so few crossings.
+                evidence = expected - seen - (seen and seen * math.log(expected / seen))
+                below[a, b] = evidence > needed
     implied = below.astype(np.float32) @ below.astype(np.float32) > 0
     for a, b in np.argwhere(below & ~implied).tolist():
         names = [columns[a].name, columns[b].name]

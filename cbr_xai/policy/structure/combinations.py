@@ -12,6 +12,7 @@ from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.policy.cells import Cells
 from cbr_xai.policy.fields import Fields
 from cbr_xai.policy.structure.codes import Codes
+from cbr_xai.policy.structure.lineage import Lineage
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column, enough_evidence, significant
 from cbr_xai.records import Json
@@ -19,7 +20,7 @@ from cbr_xai.records import Json
 _WORK = 4e10  # multiplications for counting every pair of states
 
 
-def learn_combinations(fields: Sequence[Column]) -> Json:
+def learn_combinations(fields: Sequence[Column], lineage: Lineage) -> Json:
     """The ``states`` of the fields, and for pairs of fields the states that ``never`` meet."""
     listed = {field: _listed(field) for field in fields}
     states = {field: _states(field.values, values) for field, values in listed.items()}
@@ -31,9 +32,9 @@ def learn_combinations(fields: Sequence[Column]) -> Json:
     sizes = np.array([len(listed[field]) + 2 for field in usable])
     starts, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(usable)), sizes)
     held = np.column_stack([states[field] for field in usable]) + starts
-    pairs = defaultdict(list)
+    pairs, origins = defaultdict(list), [lineage.ancestors([field.name]) for field in usable]
     for u, v in np.argwhere(_excluded(held, owner)).tolist():
-        if (a := owner[u]) < (b := owner[v]):
+        if (a := owner[u]) < (b := owner[v]) and origins[a].isdisjoint(origins[b]):
             pairs[usable[a], usable[b]].append([u - int(starts[a]), v - int(starts[b])])
     return {
         "states": {f.name: _describe(f, listed[f]) for pair in pairs for f in pair},

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -35,17 +36,36 @@ def learn_formulas(
             for m, column in enumerate(columns):
                 if column.name in lineage.inputs:
                     usable[m] = lineage.allows(target.name, [column.name])
-            texts = (
-                t for terms in candidates.of(n, usable) for t in _fitted(terms, target, values)
-            )
-            for formula in map(Formula, texts):
-                if _holds(formula, target, values, needed):
-                    if whole_only and target.decimals == 0 and not _stays_whole(formula, values):
-                        waiting.append(n)
-                    else:
-                        lineage.add(target.name, formula.inputs)
-                        yield {"field": target.name, "kind": "formula", "formula": formula.text}
-                    break
+            if not (formula := _best(candidates.of(n, usable), target, values, needed)):
+                continue
+            if whole_only and target.decimals == 0 and not _stays_whole(formula, values):
+                waiting.append(n)
+            else:
+                lineage.add(target.name, formula.inputs)
+                yield {"field": target.name, "kind": "formula", "formula": formula.text}
+
+
+def _best(
+    candidates: Iterator[list[str]], target: Column, values: Columns, needed: float
+) -> Formula | None:
+    """The first formula that holds, or a more exact or shorter function of the same one input.
+
+    For large numbers a fitted multiple of log(x) passes for log1p(x), for example.
+    """
+    found: list[Formula] = []
+    for terms in candidates:
+        if found and (len(terms) != 1 or len(inputs := Formula(terms[0]).inputs) > 1):
+            break
+        if not found or inputs == found[0].inputs:
+            formulas = map(Formula, _fitted(terms, target, values))
+            holding = (f for f in formulas if _holds(f, target, values, needed))
+            found += [f for f in islice(holding, 1) if not _is_banding(f, target, values)]
+
+    def flaws(formula: Formula) -> tuple[bool, int]:
+        exact = np.isclose(formula(values), target.values, rtol=1e-13, atol=0)
+        return bool(exact.sum() < target.present.sum() / 2), len(formula.text)
+
+    return min(found, key=flaws, default=None)
 
 
 def tolerance(values: Vector, decimals: int | None) -> Vector:
@@ -69,6 +89,13 @@ def _holds(formula: Formula, target: Column, values: Columns, needed: float) -> 
     free_rows = len(stored) - misses - len(formula.inputs) - 1
     few = misses <= STRUCTURE.exceptions * (1 - chance) * len(stored)
     return bool(few and -math.log(chance) * free_rows > needed)
+
+
+def _is_banding(formula: Formula, target: Column, values: Columns) -> bool:
+    """A rounded line fits a few bands of equal width, but may misplace their edges."""
+    if len(formula.inputs) > 1 or target.distinct > STRUCTURE.varied:
+        return False
+    return len(np.unique(values[formula.inputs[0]])) > 2 * target.distinct
 
 
 def _stays_whole(formula: Formula, values: Columns) -> bool:

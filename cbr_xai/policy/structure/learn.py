@@ -43,14 +43,18 @@ def learn_structure(
     numbers = [field for field in varied if field.labels is None]
     flags = as_numbers([column for column in columns if column not in numbers])
     derived = [*learn_formulas(numbers, flags, lineage), *learn_mappings(varied, lineage)]
-    free = sorted((f for f in varied if f.name not in lineage.inputs), key=lambda f: f.position)
+    varied.sort(key=lambda field: field.position)
+    free = [field for field in varied if field.name not in lineage.inputs]
+    # A number's own states are only zero, other and missing, so its bands take part too.
+    banded = {rule["field"] for rule in derived if rule["kind"] == "bands"}
+    combined = [field for field in varied if field in free or field.name in banded]
     return {
         "identifiers": identifiers,
         "unknown": unknown,
         "model_codes": model_codes(missing),
         "groups": groups,
         "derived": derived,
-        "combinations": learn_combinations(free),
+        "combinations": learn_combinations(combined, lineage),
         "closeness": learn_closeness([field for field in free if field.labels is None]),
     }
 

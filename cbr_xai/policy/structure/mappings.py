@@ -14,9 +14,6 @@ from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column, enough_evidence
 from cbr_xai.records import Json
 
-_EDGE_DIGITS = 3  # of a band's edge, which would otherwise be one person's exact value
-_WELL_SEEN = 50  # rows of each level, from which the rules on combinations can do a lookup's work
-
 
 def learn_mappings(fields: Sequence[Column], lineage: Lineage) -> Iterator[Json]:
     """``fields`` come rawest first. Categories are tried as sources before numbers are."""
@@ -83,13 +80,17 @@ def _mapping(source: Column, target: Column, needed: float) -> Json | None:
 def _is_service(source: Column, target: Column) -> bool:
     """An add-on with a level such as "no phone" decides the service, which is still a choice."""
     coarser = target.labels is not None and target.distinct < source.distinct
-    return coarser and target.position < source.position and source.tally[1].min() >= _WELL_SEEN
+    return (
+        coarser
+        and target.position < source.position
+        and source.tally[1].min() >= STRUCTURE.well_seen
+    )
 
 
 def _is_plan(target: Column, inputs: Vector, starts: Indices) -> bool:
     """A count that is 0 just for those without a plan decides the plan, which is still a choice."""
     in_words = target.labels is not None and isinstance(target.labels[0], str)
-    well_seen = _WELL_SEEN <= starts[-1] <= len(inputs) - _WELL_SEEN
+    well_seen = STRUCTURE.well_seen <= starts[-1] <= len(inputs) - STRUCTURE.well_seen
     return bool(in_words and len(starts) == 2 and well_seen and not inputs[: int(starts[1])].any())
 
 
@@ -108,6 +109,6 @@ def _bands(
 
 
 def _coarse(value: float, span: float, up: bool) -> float:
-    digits = _EDGE_DIGITS - 1 - math.floor(math.log10(min(abs(value), span) or 1))
+    digits = STRUCTURE.edge_digits - 1 - math.floor(math.log10(min(abs(value), span) or 1))
     count = round(value * 10.0**digits, 4)
     return round((math.ceil(count) if up else math.floor(count)) / 10.0**digits, digits)

@@ -20,6 +20,7 @@ class StructureParameters:
 
     unique_share: float = 0.5  # distinct values per row, from which a text is an identifier
     sentence_words: float = 5.0  # words per value, from which a varied text is free text
+    counter_range: float = 1.5  # per row, for whole numbers that all differ to be a counter
     varied: int = 20  # distinct values that make a column varied
 
     group_chance: float = 0.05  # for columns whose names already say that they belong together
@@ -34,6 +35,8 @@ class StructureParameters:
     triple_columns: int = 40  # the most among which formulas such as (a + b) / c are sought
     bands: int = 64
     band_rows: int = 5  # the least in a band, where a value has several
+    edge_digits: int = 3  # of a band's edge, which would otherwise be one person's exact value
+    well_seen: int = 50  # rows of each level, from which combinations can do a lookup's work
 
     overlap: float = 0.002  # an excluded combination has at most this share of its expected rows
     states: int = 64  # of one field
@@ -44,7 +47,13 @@ class StructureParameters:
     close_ranks: float = 0.8  # the rank correlation that either needs too
     partners: int = 8  # the most for one number
     trimmed: float = 0.005  # the share of rows at each end that does not widen a band
+    tighter: float = 0.25  # the most that a fit from two may leave of a single fit's variance
+    positive: float = 0.98  # the share of a column's values above 0, for its logarithm to be tried
+    crossings: float = 0.02  # the least share of rows in which two numbers would cross by chance
+    slips: float = 0.05  # and the most of those in which they do, if one is never above the other
     passes: int = 6  # rounds of moving other fields along, before a change is undone
+    attempts: int = 3  # at undoing part of a change, before all of it is undone
+    along: float = 0.25  # a number that moves so much further than it must is a step of its own
 
 
 STRUCTURE = StructureParameters()
