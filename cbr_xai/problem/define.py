@@ -10,6 +10,7 @@ import pandas as pd
 
 from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.errors import InputError
+from cbr_xai.models.calling import Calling
 from cbr_xai.models.checks import check_deterministic
 from cbr_xai.models.identity import fingerprint
 from cbr_xai.models.labelling import named_wrapper
@@ -124,7 +125,9 @@ def describe(
 ) -> Spec:
     """The problem's spec. ``wrapper.schema`` must have been learnt from these references."""
     schema, predictor = wrapper.schema, wrapper.predictor
-    Rules(choices.policy, schema, learnt=structure)
+    Rules(
+        choices.policy, schema, learnt=structure, offset=Calling.of(choices.calling).offset_column
+    )
     outputs = np.array([row["output"] for row in references])
     sampled = np.array([row["sampled"] for row in references])
     ids = np.array([row["id"] for row in references])

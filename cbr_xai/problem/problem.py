@@ -11,6 +11,7 @@ import numpy as np
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.errors import ChangedModelError, ErasedError, InputError, ModelError
 from cbr_xai.models.adapt import adapt
+from cbr_xai.models.calling import Calling
 from cbr_xai.models.fast.attach import attach_fast_path
 from cbr_xai.models.state import fitted_state
 from cbr_xai.models.tasks import ask_each, run
@@ -129,7 +130,8 @@ class Problem:
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(self.policy, self.schema, strict=False, learnt=self.structure)
+        offset = Calling.of(self.spec.calling).offset_column
+        return Rules(self.policy, self.schema, strict=False, learnt=self.structure, offset=offset)
 
     @cached_property
     def structure(self) -> Json | None:
