@@ -10,23 +10,26 @@ from typer.main import get_command
 from cbr_xai.cli.app import app
 
 PAGE = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+SHARED = PAGE.split("\n## demo\n")[0]
+GROUPS = dict(re.findall(r"(?m)^([A-Z]+) = (.*(?:\n .*)*)", SHARED))
 COMMANDS = get_command(app).commands
 
 
 def options(command):
-    return {name for each in command.params for name in each.opts if name.startswith("--")}
+    names = (name for each in command.params for name in (*each.opts, *each.secondary_opts))
+    return {name for name in names if name.startswith("--")}
 
 
 @pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"audit"}))
 def test_the_page_gives_exactly_the_real_options(name):
     section = PAGE.split(f"\n## {name}\n")[1].split("\n## ")[0]
-    usage = section.split("```")[1]
+    usage = re.sub(r"[A-Z]+", lambda word: GROUPS.get(word[0], ""), section.split("```")[1])
     assert set(re.findall(r"--[a-z-]+", usage)) == options(COMMANDS[name]) - {
         "--casebase",
         "--json",
     }
     for option in options(COMMANDS[name]):
-        assert f"`{option}" in section + PAGE.split("\n## demo\n")[0]
+        assert f"`{option}" in section + SHARED
 
 
 @pytest.mark.parametrize("name", sorted(COMMANDS))
