@@ -28,7 +28,10 @@ _WHOLE = "explanations"
 
 
 class Shown(Result):
-    """A record whose ``repeats``, ``feedback`` and ``notices`` read as empty when it has none."""
+    """A record with its ``repeats``, ``feedback`` and ``notices``, if it has any.
+
+    Without them it equals the record itself, as documented since 0.1.0. An absent one reads as [].
+    """
 
     def __missing__(self, key: str) -> Sequence[Json]:
         if key not in ("repeats", "feedback", "notices"):

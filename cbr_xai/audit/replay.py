@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any
 
-from cbr_xai.audit.dependence import Dependence, Lost, same_story, without_redacted
+from cbr_xai.audit.dependence import Dependence, Lost, without_redacted
+from cbr_xai.audit.excuses import accounted_for
 from cbr_xai.audit.models import Models
 from cbr_xai.audit.recheck import differences, noise_floor, recheck
 from cbr_xai.cases.workspace import View
@@ -111,8 +111,7 @@ class _Replayer:
                 (jobs[number],) = retrieve(self._view(problem, record["state"]), [job])
         answers = dict(zip(jobs, recompute(problem, list(jobs.values())), strict=True))
         return [
-            results.get(r["id"]) or self._compare(problem, r, jobs[r["id"]], answers[r["id"]])
-            for r in records
+            results.get(r["id"]) or self._compare(problem, r, answers[r["id"]]) for r in records
         ]
 
     def _contradicted(self, problem: Problem, record: Record) -> Json | None:
@@ -131,9 +130,7 @@ class _Replayer:
         self._last = self._models.workspace.as_of(problem, state, self._last)
         return self._last
 
-    def _compare(
-        self, problem: Problem, record: Record, job: Job, answer: Record | CbrXaiError
-    ) -> Json:
+    def _compare(self, problem: Problem, record: Record, answer: Record | CbrXaiError) -> Json:
         number, lost = record["id"], self._dependence.lost(record)
         if isinstance(answer, ErasedError) and lost.references:
             return _erased(number, "reference rows that were erased")
@@ -147,7 +144,7 @@ class _Replayer:
         skipped = (*_FILED, *(_FAST_PATH if _route(record)[1] or _route(answer)[1] else ()))
         before, after = ({k: v for k, v in r.items() if k not in skipped} for r in (record, answer))
         fields = list(differences(before, after, noise_floor(problem)))
-        if fields and not self._excused(problem, record, job, answer, lost, fields):
+        if fields and not _excused(problem, record, answer, lost, fields):
             if (made_by := record.get("version", VERSION)) == VERSION:
                 return _finding(number, "mismatch", "It was computed differently.", fields)
             reason = f"It was made by cbr-xai {made_by}, not {VERSION}. Replay it with that one."
@@ -176,26 +173,6 @@ class _Replayer:
         ]
         return [] if question in asked else list(differences(question, asked[-1], 0, "question"))
 
-    def _excused(
-        self,
-        problem: Problem,
-        record: Record,
-        job: Job,
-        answer: Record,
-        lost: Lost,
-        fields: list[Json],
-    ) -> bool:
-        """Whether erased data can account for the differences."""
-        if not (lost.case or lost.references):
-            return False
-        if any(each["field"].startswith(_SETTLED) for each in fields):
-            return False
-        if same_story(problem, record, answer):
-            return True
-        # Other cases may have chosen other explainers, so all of them get their say.
-        (whole,) = recompute(problem, [replace(job, question=job.question | {"full": True})])
-        return not isinstance(whole, CbrXaiError) and same_story(problem, record, whole)
-
     def _without_references(self, record: Record) -> Json:
         """No model can be recognised, so one of those at hand must confirm the record itself."""
         if not self._dependence.lost(record).references:
@@ -215,6 +192,15 @@ class _Replayer:
             return _finding(record["id"], "mismatch", _sentence(error))
         finding = _finding(record["id"], "not_replayable", _sentence(error))
         return finding | {"needs": self._models.described(record["problem"])}
+
+
+def _excused(
+    problem: Problem, record: Record, answer: Record, lost: Lost, fields: list[Json]
+) -> bool:
+    """Whether erased data can account for the differences."""
+    if not (lost.case or lost.references) or any(f["field"].startswith(_SETTLED) for f in fields):
+        return False
+    return accounted_for(problem, record, answer, lost)
 
 
 def _route(record: Record) -> tuple[int, bool]:

@@ -5,11 +5,13 @@ from datetime import datetime
 
 import pytest
 
-from cbr_xai import Audit
-from cbr_xai.audit.dependence import apart
+from cbr_xai import Audit, Policy
+from cbr_xai.audit.excuses import apart
 from cbr_xai.records import METHOD
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Retention
+from tests.engine.lending import applicants, create
+from tests.memory.people import DECLINED
 
 
 def another_outcome(record):
@@ -31,6 +33,33 @@ def nudged(record):
     record["attribution"]["values"]["sex"] += 0.001
 
 
+def reordered(record):
+    record["reasons"].reverse()
+
+
+def strongest_left_out(record):
+    del record["reasons"][0]
+
+
+def made_to_look_stronger(record):
+    reason = record["reasons"][0]
+    reason["contribution"] *= 1.2
+    record["attribution"]["values"][reason["feature"]] = reason["contribution"]
+
+
+def with_every_explainer_in_step(record):
+    attribution = record["attribution"]
+    for values in (attribution["values"], *(each["values"] for each in attribution["explainers"])):
+        values.update({name: 1.2 * value for name, value in values.items()})
+    attribution["baseline"] = record["prediction"]["score"] - sum(attribution["values"].values())
+    for reason in record["reasons"]:
+        reason["contribution"] = attribution["values"][reason["feature"]]
+
+
+def advice_withheld(record):
+    record["counterfactuals"] = []
+
+
 def forge(bank, cases, change, **claims):
     record = copy.deepcopy(bank.answers[0].record) | {"subject": "victim"} | claims
     change(record)
@@ -47,19 +76,47 @@ def status(audit, number):
 
 def unused_reference(bank, audit):
     asked = {line["subject"] for line in audit.list()}
-    return next(name for name in bank.data.applicant if name not in asked)
+    with CaseBase.open(audit.location) as store:
+        compared = store.spec(1).populations[0]["ids"]
+        others = (row["subject"] for row in store.references(1) if row["id"] not in compared)
+    return next(name for name in others if name not in asked)
 
 
 @pytest.mark.parametrize("erased", ["reference row", "neighbour"])
 def test_an_erasure_excuses_the_honest_record_alone(bank, cases, engine, erased):
-    changes = (another_outcome, advice_that_fails, another_story)
+    changes = (another_outcome, advice_that_fails, another_story, reordered, strongest_left_out)
+    changes += (made_to_look_stronger, with_every_explainer_in_step, advice_withheld)
     audit, forged = engine.audit, [forge(bank, cases, change) for change in changes]
     if erased == "neighbour":
         audit.erase(id=bank.answers[0].neighbours[0]["id"])
     else:
         audit.erase(subject=unused_reference(bank, audit))
     assert status(audit, 9) in ("erased", "reproduced")
-    assert [status(audit, number) for number in forged] == ["mismatch"] * 3
+    assert [status(audit, number) for number in forged] == ["mismatch"] * len(changes)
+
+
+def test_a_lost_case_excuses_no_change_to_the_reasons(tmp_path):
+    with create(tmp_path) as engine:
+        engine.populate(applicants(8, seed=1), count=8)
+        honest = engine.explain(DECLINED).record
+        forged = copy.deepcopy(honest)
+        forged["reasons"][0]["contribution"] *= 1.001
+        with CaseBase.open(tmp_path) as store:
+            store.retain([Retention(forged, "forged")])
+        assert engine.audit.erase(id=honest["neighbours"][0]["id"])["references"] == 0
+        assert [status(engine.audit, n) for n in (9, 10)] == ["erased", "mismatch"]
+
+
+def test_no_erasure_excuses_valid_advice_that_the_policy_forbids(tmp_path):
+    with create(tmp_path / "free") as free:
+        options = free.explain(DECLINED).counterfactuals
+    with create(tmp_path / "ruled", policy=Policy(immutable=["income"])) as engine:
+        honest = engine.explain(DECLINED).record
+        assert any("income" in option["changes"] for option in options)
+        with CaseBase.open(tmp_path / "ruled") as store:
+            store.retain([Retention(honest | {"counterfactuals": options}, "forged")])
+        engine.audit.erase(subject="A-0-5")
+        assert [status(engine.audit, n) for n in (1, 2)] == ["erased", "mismatch"]
 
 
 def test_an_unrelated_or_pretended_erasure_excuses_nothing(bank, cases, engine):
