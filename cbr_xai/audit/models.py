@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from cbr_xai.audit.summary import model_of
 from cbr_xai.cases.workspace import Workspace, stored_model
 from cbr_xai.errors import CbrXaiError, ChangedModelError, ModelError
 from cbr_xai.maintenance.register import named_model
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import Json, Record
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import model_of
 
 
 class Models:

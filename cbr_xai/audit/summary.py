@@ -9,7 +9,7 @@ from cbr_xai.records import Json, Prediction, Reason
 from cbr_xai.records.codes import WIDENINGS
 from cbr_xai.records.spec import Spec
 from cbr_xai.store.casebase import CaseBase
-from cbr_xai.store.entries import Filter
+from cbr_xai.store.entries import Filter, model_of
 from cbr_xai.store.reading import EVERYTHING
 
 _BINS = 5
@@ -35,16 +35,6 @@ def outcome_of(prediction: Prediction, spec: Spec) -> str:
         return str(prediction["outcome"])
     centre = spec.output[0]
     return f"{'above' if prediction['score'] > centre else 'at most'} {centre:g}"
-
-
-def model_of(spec: Spec) -> Json:
-    """A problem's model. A case base of 0.1.0 knows it only by its file."""
-    source = spec.model or {}
-    return {
-        "model": source.get("name", source.get("path")),
-        "sha256": source.get("sha256"),
-        "fingerprint": spec.fingerprint or source.get("sha256"),
-    }
 
 
 def summary(store: CaseBase, period: Filter = EVERYTHING) -> Json:

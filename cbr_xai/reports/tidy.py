@@ -12,6 +12,7 @@ from cbr_xai.records import Json, Reason, Record, Value
 from cbr_xai.records.spec import Spec
 from cbr_xai.reports.sentences import steps
 from cbr_xai.store.casebase import CaseBase
+from cbr_xai.store.entries import model_of
 
 Kind: TypeAlias = Literal["whole", "number", "flag", "time", "text"]
 Row: TypeAlias = dict[str, Value]
@@ -78,7 +79,7 @@ def _feature_kinds(specs: dict[int, Spec]) -> dict[str, Kind]:
 
 
 def _shared(record: Record, spec: Spec) -> Row:
-    source = spec.model or {}
+    model = model_of(spec)
     return {
         "id": record["id"],
         "subject": record["subject"],
@@ -86,9 +87,9 @@ def _shared(record: Record, spec: Spec) -> Row:
         "origin": record["origin"],
         "problem": record["problem"],
         "outcome": record["prediction"]["outcome"],
-        "model": source.get("name", source.get("path")),
-        "model_sha256": source.get("sha256"),
-        "model_fingerprint": spec.fingerprint,
+        "model": model["model"],
+        "model_sha256": model["sha256"],
+        "model_fingerprint": model["fingerprint"],
     }
 
 

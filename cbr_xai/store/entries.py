@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from cbr_xai.errors import CaseBaseError
 from cbr_xai.records import Attribution, Counterfactual, Instance, Json, Record, Value
+from cbr_xai.records.spec import Spec
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -43,6 +44,16 @@ class ProblemEntry:
     id: int
     created: str
     spec: Json
+
+
+def model_of(spec: Spec) -> Json:
+    """A problem's model. A case base of 0.1.0 knows it only by its file."""
+    source = spec.model or {}
+    return {
+        "model": source.get("name", source.get("path")),
+        "sha256": source.get("sha256"),
+        "fingerprint": spec.fingerprint or source.get("sha256"),
+    }
 
 
 @dataclass(frozen=True)
