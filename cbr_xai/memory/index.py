@@ -95,7 +95,7 @@ class DecisionIndex:
 
     def _catch_up(self, now: Snapshot) -> None:
         if not self._newest and (saved := self._decisions.load_index(self._file)):
-            self._add(*saved)
+            self._add(saved.keys, saved.vectors)
         for page in self._decisions.rows(self._newest):
             keys = np.array([(number, self.outcome(said), 0) for number, said, _ in page])
             self._add(keys, self.space.rows([instance for _, _, instance in page]))

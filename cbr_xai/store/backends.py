@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError
 
 from cbr_xai.errors import CaseBaseError, InputError, require
 from cbr_xai.store import direct
-from cbr_xai.store.tables import LISTED, VERSION_TABLE
+from cbr_xai.store.tables import LISTED, SAVED_INDEX, VERSION_TABLE
 
 PATIENCE = 60  # seconds to wait for another writer
 CLEANING = 10  # seconds to wait, after an erasure, for a server's table to be free
@@ -154,7 +154,9 @@ class Postgres:
 
         The planner's statistics quote values too, so they are taken afresh.
         """
-        left, deadline = [table.name for table in LISTED], time.monotonic() + CLEANING
+        connection.exec_driver_sql(f"DELETE FROM {SAVED_INDEX}")
+        left = names = [*(table.name for table in LISTED), SAVED_INDEX]
+        deadline = time.monotonic() + CLEANING
         while left := [name for name in left if not _rewritten(connection, name)]:
             if time.monotonic() > deadline:
                 raise CaseBaseError(
@@ -163,7 +165,7 @@ class Postgres:
                 )
             time.sleep(0.05)
         connection.exec_driver_sql(f"BEGIN; SET LOCAL lock_timeout = '{CLEANING}s'")
-        connection.exec_driver_sql(f"ANALYZE {', '.join(table.name for table in LISTED)}")
+        connection.exec_driver_sql(f"ANALYZE {', '.join(names)}")
 
     def damage(self, connection: Connection) -> str | None:
         """The server's own files are its administrator's to check."""

@@ -198,7 +198,7 @@ class CaseBase(reading.Reader):
 
     @cached_property
     def decisions(self) -> Decisions:
-        """The records by person, and the file of the index over them all."""
+        """The records by person, and the saved index over them all."""
         return Decisions(self._database, self._index_folder)
 
     @cached_property

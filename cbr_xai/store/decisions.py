@@ -17,6 +17,8 @@ from cbr_xai.store.tables import instances, predictions
 if TYPE_CHECKING:
     from numpy import ndarray
 
+    from cbr_xai.store.saved import Saved
+
 # A populated record was given to nobody, until a question is answered with it or it is issued.
 # Appending nothing to the kind makes the database use the index of records, not that of kinds.
 _AGAIN = "FROM events e WHERE e.record = i.record AND e.kind || '' IN ('repeat', 'notice')"
@@ -43,7 +45,7 @@ class Given(NamedTuple):
 
 
 class Decisions:
-    """The records of a case base by person. Nothing here changes the database."""
+    """The records of a case base by person. Nothing here writes to the ledger."""
 
     def __init__(self, database: Database, folder: Path | None) -> None:
         self._database, self._folder = database, folder
@@ -102,18 +104,21 @@ class Decisions:
         for page in pages(self._database.fetch, query, instances.c.record, 5_000):
             yield [(r.record, codec.loads(r.outcome), codec.loads(r.instance)) for r in page]
 
-    def load_index(self, name: str) -> "tuple[ndarray, ndarray] | None":
+    def load_index(self, name: str) -> "Saved | None":
         """What ``save_index`` kept, unless it is damaged, foreign or older than an erasure."""
-        from cbr_xai.store.index import load_file
+        from cbr_xai.store import saved
 
+        if self._folder is None:
+            return saved.load_from_server(self._database, name)
         with self._database.connect() as connection:
-            found = self._folder and load_file(connection, self._folder / name)
-        return found[1:] if found else None
+            return saved.load_file(connection, self._folder / name)
 
     def save_index(self, name: str, seen: Snapshot, keys: "ndarray", rows: "ndarray") -> None:
-        """Keep an index in the folder that erasure sweeps, if the case base has a folder."""
-        from cbr_xai.store.index import save_file
+        """Keep an index where erasure reaches it: in the case base's folder, or on its server."""
+        from cbr_xai.store import saved
 
-        if self._folder:
-            with self._database.connect() as connection:
-                save_file(connection, self._folder / name, seen.state, seen.erasures, keys, rows)
+        index = saved.Saved(seen.state, keys, rows)
+        if self._folder is None:
+            return saved.save_on_server(self._database, name, seen.erasures, index)
+        with self._database.connect() as connection:
+            return saved.save_file(connection, self._folder / name, seen.erasures, index)

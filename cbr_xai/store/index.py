@@ -1,26 +1,22 @@
 """Nearest cases. An index is only a cache of the memberships table, and any answer is exact."""
 
 import hashlib
-import struct
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import faiss
 import numpy as np
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import bindparam, select
 
-from cbr_xai.atomic import write_atomically
 from cbr_xai.errors import InputError
-from cbr_xai.records import canonical
 from cbr_xai.store import ledger, tables
 from cbr_xai.store.database import Database
+from cbr_xai.store.saved import Saved, load_file, save_file
 
 WORTH_SAVING = 5000  # rows read from the database since the file was written
 NEVER = np.iinfo(np.int64).max
-HEADER = struct.Struct("<32sIIQ")  # checksum, vectors, their width, ledger position
 HALF_MAX = float(np.finfo(np.float16).max)
 
 _column = tables.memberships.c
@@ -30,7 +26,6 @@ _CHANGES = (
     .where(_column.position > bindparam("after"), _column.position <= bindparam("until"))
     .order_by(_column.position, _column.id)
 )
-_HASH_AT = select(tables.ledger.c.hash).where(tables.ledger.c.position == bindparam("position"))
 
 
 class Index:
@@ -164,8 +159,8 @@ class Indexes:
             if index is None or index.erasure != head["last_erasure"]:
                 index = Index(head["last_erasure"])
                 if file and (saved := load_file(connection, file)):
-                    index.position = saved[0]
-                    index.extend(*saved[1:])
+                    index.position = saved.position
+                    index.extend(saved.keys, saved.vectors)
             if index.position < head["position"]:
                 span = {"after": index.position, "until": head["position"]}
                 values = {"problem": problem, "group": group, **span}
@@ -174,58 +169,13 @@ class Indexes:
             if file and index.unsaved >= max(WORTH_SAVING, index.size // 10):
                 index.unsaved = 0
                 content = index.spans[: index.size], index.vectors[: index.size]
-                save_file(connection, file, index.position, index.erasure, *content)
+                save_file(connection, file, index.erasure, Saved(index.position, *content))
             self._held[problem, group, cached] = index
             return index.search(queries, k, state)
 
     def _file(self, problem: int, group: str) -> Path | None:
         name = hashlib.sha256(group.encode()).hexdigest()[:32]
         return self._folder and self._folder / f"{problem}-{name}.index"
-
-
-def _checksum(file: Path, facts: list[object], *content: memoryview) -> bytes:
-    """With the facts, it also ties the file to its group, its ledger and the latest erasure."""
-    hasher = hashlib.sha256(canonical([file.name, *facts]).encode())
-    for part in content:
-        hasher.update(part)
-    return hasher.digest()
-
-
-def save_file(
-    connection: Connection,
-    file: Path,
-    position: int,
-    erasure: int,
-    keys: np.ndarray,
-    vectors: np.ndarray,
-) -> None:
-    """Keep vectors, each with three whole numbers, as they were at a ledger position."""
-    entry_hash = connection.scalar(_HASH_AT, {"position": position})
-    content = keys.data, vectors.data
-    checksum = _checksum(file, [*vectors.shape, entry_hash, erasure], *content)
-    with suppress(OSError):  # on a full or read-only disk, do without the file
-        file.parent.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(file, [HEADER.pack(checksum, *vectors.shape, position), *content])
-        if ledger.head(connection)["last_erasure"] != erasure:
-            file.unlink()  # an erasure swept the folder just before this file arrived
-
-
-def load_file(connection: Connection, file: Path) -> tuple[int, np.ndarray, np.ndarray] | None:
-    """The position, keys and vectors that were saved, if they still belong to this ledger."""
-    try:
-        data = file.read_bytes()
-        checksum, size, width, position = HEADER.unpack_from(data)
-    except (OSError, struct.error):
-        return None
-    head = ledger.head(connection)
-    if position > head["position"]:
-        return None
-    entry_hash = connection.scalar(_HASH_AT, {"position": position})
-    content = memoryview(data)[HEADER.size :]
-    if checksum != _checksum(file, [size, width, entry_hash, head["last_erasure"]], content):
-        return None
-    keys = np.frombuffer(content, np.int64, 3 * size).reshape(size, 3)
-    return position, keys, np.frombuffer(content[keys.nbytes :], np.float32).reshape(size, width)
 
 
 class FlatIndex:

@@ -20,6 +20,7 @@ from sqlalchemy import (
 REVISIONS = ("0001", "0002")  # that this code reads, oldest first
 REVISION = REVISIONS[-1]
 VERSION_TABLE = "casebase_version"
+SAVED_INDEX = "saved_index"  # on a server only; it is a cache, which the ledger does not list
 
 metadata = MetaData()
 Serial = BigInteger().with_variant(Integer, "sqlite")

@@ -1,5 +1,6 @@
 """Add a table for the compressed bulk of new records, and one for the changes of method.
 
+A server, which has no folder, also gets a table for the saved index of precedents.
 No stored row changes, so every checkpoint stays valid.
 """
 
@@ -46,3 +47,10 @@ def upgrade() -> None:
         if server:
             op.execute(SHARE.format(table=table))
     op.create_index("ix_details_record", "details", ["record"], unique=True)
+    if server:
+        op.create_table(
+            "saved_index",
+            sa.Column("name", sa.Text, primary_key=True),
+            sa.Column("content", sa.LargeBinary, nullable=False),
+        )
+        op.execute(SHARE.format(table="saved_index"))

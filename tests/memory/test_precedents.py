@@ -1,14 +1,17 @@
 import json
+import os
 import pickle
 import shutil
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from cbr_xai import Audit, Engine
-from cbr_xai.errors import InputError
+from cbr_xai.errors import CaseBaseError, InputError
 from cbr_xai.memory import index
 from cbr_xai.store.decisions import Decisions
 from cbr_xai.store.entries import Retention
@@ -16,6 +19,8 @@ from tests.engine.lending import applicants, create, lender
 from tests.images.planted import LABELS, REGIONS, by_mouth, faces
 from tests.memory.people import APPROVED, DECLINED
 from tests.released.test_0001 import old  # noqa: F401
+from tests.store.support import run as run_apart
+from tests.store.support import sql
 
 
 def crowd(count, seed):
@@ -104,6 +109,48 @@ def test_the_index_file_is_a_cache_and_erasure_reaches_it(engine, tmp_path, monk
     assert not file.exists()
     assert expected[0]["subject"] == "P4"
     assert "P4" not in [p["subject"] for p in engine.similar(rows[4], 100)]
+
+
+def test_on_a_server_a_new_process_reads_only_the_newer_records(new_postgres, monkeypatch):
+    monkeypatch.setattr(index, "MEMORY", replace(index.MEMORY, worth_saving=10))
+    location, rows, read, original = new_postgres(), crowd(30, 2), [], Decisions.rows
+    with create(location) as engine:
+        fill(engine, rows)
+        expected = engine.similar(rows[4])
+    monkeypatch.setattr(
+        Decisions, "rows", lambda d, after: read.append(after) or original(d, after)
+    )
+    with Engine.open(location, lender) as other:
+        assert other.similar(rows[4]) == expected
+        assert "Precedents" in str(other.explain(rows[4] | {"job": "clerk", "income": 9}))
+        assert read == [32, 32] and other.audit.verify()["ok"]
+        other.audit.erase(subject="P4")
+        assert sql(location, "SELECT name FROM saved_index") == []
+        assert "P4" not in [p["subject"] for p in other.similar(rows[4], 100)]
+
+
+def similar_without_privilege(location, expected):
+    with Engine.open(location) as engine:  # the code may be out of reach afterwards
+        str(engine.audit.explanation(1))
+    if os.getuid() == 0:
+        os.setuid(65534)
+    index.MEMORY = replace(index.MEMORY, worth_saving=1)
+    with Engine.open(location) as engine:
+        assert engine.similar(DECLINED) == expected
+        assert "Precedents" in str(engine.audit.explanation(3))
+        with pytest.raises(CaseBaseError, match="read-only"):
+            engine.feedback(1, "accept")
+
+
+def test_a_reader_who_may_not_write_finds_the_same_precedents():
+    with tempfile.TemporaryDirectory() as place:
+        with create(place) as engine:
+            fill(engine, crowd(5, 3))
+            expected = list(engine.similar(DECLINED))
+        Path(place, "cases.db").chmod(0o444)
+        Path(place).chmod(0o555)
+        assert run_apart(similar_without_privilege, place, expected) == 0
+        assert not Path(place, "case-index").exists()
 
 
 def test_an_explanation_shows_precedents_that_its_record_and_notice_do_not_hold(engine):

@@ -100,7 +100,7 @@ def test_an_upgrade_keeps_the_schema_and_every_roles_rights(new_postgres, monkey
         monkeypatch.setattr("cbr_xai.store.ledger.METHOD", 0)  # so the ledger names no method
         CaseBase.create(location, SPEC, []).close()
         monkeypatch.undo()
-        sql(location, "DROP TABLE details, methods")
+        sql(location, "DROP TABLE details, methods, saved_index")
         sql(location, "UPDATE casebase_version SET version_num = '0001'")
         sql(location, f"GRANT USAGE ON SCHEMA {schema} TO {role}")
         sql(location, f"GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA {schema} TO {role}")

@@ -111,6 +111,7 @@ def test_the_tables_match_the_migrations(base, location):
     assert tuple(s.revision for s in SCRIPTS.walk_revisions()) == tables.REVISIONS[::-1]
     with closing(Database(location)) as database, database.connect() as connection:
         options = {"version_table": tables.VERSION_TABLE}
+        options["include_name"] = lambda name, *_: name != tables.SAVED_INDEX
         context = MigrationContext.configure(connection, opts=options)
         assert compare_metadata(context, tables.metadata) == []
 
