@@ -42,13 +42,19 @@ def _headline(line: Json) -> Sequence[str]:
     outcome, score = line["outcome"], line["score"]
     regression = isinstance(outcome, float) and outcome == score
     support = "" if line["support"] is None else percent(line["support"])
+    marks = {
+        "low agreement": line["low"],
+        "disputed": line.get("disputed"),
+        "rejected": line.get("review") == "rejected",
+        "broken advice": line.get("broken"),
+    }
     return (
         *(str(line["id"]), words.when(line["created"]), clean(line["subject"] or "-")),
         clean(line["origin"]),
         amount(score) if regression else exact(outcome),
         amount(score) if regression else class_score(score),
         str(line["options"]),
-        f"{support:4} low agreement" if line["low"] else support,
+        f"{support:4} {', '.join(filter(marks.get, marks))}",
     )
 
 

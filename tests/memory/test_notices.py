@@ -100,6 +100,7 @@ def test_the_list_is_filtered_by_reason_value_review_and_notice(engine, run):
     assert [record["id"] for record in engine.audit.records(review="rejected")] == [2]
     for words in (["--reason", "incom"], ["--value", "jbo=x"], ["--review", "rejectd"]):
         assert "Did you mean" in run("audit", "list", *words, code=2).stderr
+    assert "disputed" in run("audit", "list").stdout
 
 
 def test_reconcile_finds_who_never_got_a_notice(engine, run):
