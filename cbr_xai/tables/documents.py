@@ -30,6 +30,8 @@ def read_toml(path: str | os.PathLike[str], where: str) -> dict[str, Any]:
     check_limit("bytes of TOML", len(content), where)
     try:
         text = content.decode("utf-8-sig")
+        if not text.strip():
+            raise InputError(f"{where} is empty. Check that it was saved, or leave it out.")
         # The parser's time and memory grow with the square of a dotted key's length.
         dots = (key[0].count(".") for key in _DOTTED_KEY.finditer(text))
         check_limit(_NESTING, max(dots, default=0), where)

@@ -115,6 +115,9 @@ def test_a_malformed_policy_is_refused(tmp_path, text, message):
 def test_an_unreadable_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="cannot read"):
         Policy.from_toml(tmp_path / "absent.toml")
+    (tmp_path / "empty.toml").touch()
+    with pytest.raises(InputError, match="is empty"):
+        Policy.from_toml(tmp_path / "empty.toml")
     (tmp_path / "wide.toml").write_text(TOML, encoding="utf-16")
     with pytest.raises(InputError, match="Save it as UTF-8"):
         Policy.from_toml(tmp_path / "wide.toml")
