@@ -1,73 +1,14 @@
 """The limits on each cell of a row: range, precision, and the rules that the policy declares."""
 
-from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.policy.constraints import Constraint, Scale
-from cbr_xai.policy.fields import Fields
+from cbr_xai.policy.frame import NOISE, Frame
 from cbr_xai.policy.links import Ladder, Link, repair
-from cbr_xai.policy.privacy import shared_range
-from cbr_xai.policy.structure.codes import Codes
 from cbr_xai.tables.schema import differs
-
-_DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is advised as 0.3
-_NOISE = 1e-13  # of a column's size: differences below this come from arithmetic alone
-
-
-class Frame:
-    """The part of the limits that is the same for every row, as one array per kind of rule."""
-
-    def __init__(
-        self,
-        fields: Fields,
-        codes: Codes,
-        derived: Mask,
-        scales: list[Scale],
-        rules: Sequence[Constraint],
-    ) -> None:
-        self.fields, self.codes, self.derived = fields, codes, derived
-        self.schema = schema = fields.schema
-        self.scales = scales
-        self.links = [rule for rule in rules if rule.partner >= 0]
-        self.rules = [rule for rule in rules if rule.partner < 0]
-        self.size = np.maximum(np.abs(schema.low), np.abs(schema.high))
-        self.seen = np.count_nonzero(~np.isnan(schema.rows), axis=0) > 0
-        self.open = self.seen & ~derived
-        spelt_out = np.array([scale.places is not None for scale in scales])
-        spelt_out[[rule.position for rule in rules if rule.moves is not None]] = True
-        self.low, self.high = shared_range(schema, spelt_out)
-        self.fall, self.rise = np.full((2, len(schema)), np.inf)
-        self.tick = 1 / schema.ticks
-        self.relative = np.zeros(len(schema), dtype=bool)  # its rules need the row's own value
-        self.stepped: list[int] = []
-        self.by_category: dict[int, list[Constraint]] = {}
-        for rule in self.rules:
-            n = rule.position
-            if rule.kind == "immutable":
-                self.open[n] = False
-            elif schema.categorical[n]:
-                self.by_category.setdefault(n, []).append(rule)
-            elif rule.kind == "bounds":
-                self.low[n], self.high[n] = max(self.low[n], rule.low), min(self.high[n], rule.high)
-            elif rule.kind == "step":
-                self.relative[n], self.tick[n] = True, rule.amount
-                self.stepped.append(n)
-            else:
-                self.relative[n] = True
-                fall, rise = {"increase_only": (0, np.inf), "decrease_only": (np.inf, 0)}.get(
-                    rule.kind, (rule.amount + _NOISE * self.size[n] / 2,) * 2
-                )
-                self.fall[n], self.rise[n] = min(self.fall[n], fall), min(self.rise[n], rise)
-        for link in self.links:
-            for n in (link.position, link.partner):
-                if schema.categorical[n]:
-                    self.by_category.setdefault(n, [])
-        digits = _DIGITS - np.ceil(np.log10(np.maximum(self.size, 1e-8)))
-        self.fine = 10.0 ** np.maximum(digits, 0)
 
 
 class Cells:
@@ -83,9 +24,10 @@ class Cells:
         self.schema = frame.schema  # its ranges and precision leave out the codes for "unknown"
         self._amounts = amounts = frame.codes.blanked(x)
         missing = np.isnan(amounts)
-        self._noise = _NOISE * np.fmax(frame.size, np.abs(amounts))
+        self._noise = NOISE * np.fmax(frame.size, np.abs(amounts))
         low = self._rounded(np.fmax(frame.low, amounts - frame.fall), up=True)
         high = self._rounded(np.fmin(frame.high, amounts + frame.rise), up=False)
+        self._alternatives: dict[tuple[int, bytes], Indices] = {}
         self._allowed: dict[int, Mask] = {}
         for n, rules in frame.by_category.items():
             codes = np.arange(float(frame.schema.features[n].known))
@@ -175,10 +117,19 @@ class Cells:
             near[own] = np.where(
                 up[own], *(self._rounded_at(n, values[own], u) for u in (True, False))
             )
-        return np.asarray(near.clip(self.low[columns], self.high[columns]))
+        return np.asarray(np.minimum(np.maximum(near, self.low[columns]), self.high[columns]))
 
-    def allows(self, field: int, values: Vector) -> Mask:
-        """Which of these values a field may change to."""
+    def alternatives(self, field: int, values: Vector) -> Indices:
+        """The places of the values that a field may change to; for a number, nearest first."""
+        if (key := (field, values.tobytes())) not in self._alternatives:
+            places = self._allows(field, values).nonzero()[0]
+            if self._frame.fields.is_number(field):
+                gaps = np.abs(values[places] - self.x[self._frame.fields.columns[field][0]])
+                places = places[gaps.argsort(kind="stable")]
+            self._alternatives[key] = places
+        return self._alternatives[key]
+
+    def _allows(self, field: int, values: Vector) -> Mask:
         fields = self._frame.fields
         if group := fields.groups.get(field):
             on, free = self.x[group.columns] == group.on, self.free[group.columns]

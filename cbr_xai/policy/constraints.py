@@ -46,7 +46,7 @@ class Constraint:
     """One rule. Its numbers are levels on ``scale``."""
 
     name: str
-    kind: str  # a policy field, or for a link "rises_with" or "at_most"
+    kind: str  # a policy field, "blank", or for a link "rises_with" or "at_most"
     position: int
     scale: Scale
     low: float = -math.inf
@@ -54,11 +54,14 @@ class Constraint:
     amount: float = 0.0  # the step, largest change, rate or offset
     moves: dict[Value, list[int]] | None = None  # category -> the codes that it may become
     partner: int = -1
+    blanks: tuple[float, ...] = ()  # the codes of levels that say the value is not known
 
     def allows(self, start: float, codes: Vector, noise: float) -> Mask:
         """Whether a cell may change from ``start`` to each code. Not for links."""
         if self.kind == "immutable":
             return np.zeros(len(codes), dtype=bool)
+        if self.blanks:
+            return np.asarray((codes[:, None] != self.blanks).all(axis=1))
         if self.moves is not None:
             return np.isin(codes, self.moves.get(self.scale.feature.value(start), []))
         levels = self.scale(codes)

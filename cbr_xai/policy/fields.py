@@ -6,13 +6,12 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.errors import InputError
+from cbr_xai.policy.blanks import is_blank
 from cbr_xai.policy.structure.groups import split_names
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.records import Value
 from cbr_xai.tables.schema import Schema
-from cbr_xai.tables.values import MISSING_SPELLINGS
 
-_BLANK = (MISSING_SPELLINGS - {"none"}) | {"missing"}  # a level that stands for a missing value
 _SPELT_OUT = 4  # with no more levels than these, the dropped one is described by listing them
 
 
@@ -34,7 +33,7 @@ class Group:
         )
         self._counts = np.sum(schema.rows[:, self.columns] == self.on, axis=1)
         self.dropped = bool((self._counts == 0).any()) if dropped is None else dropped
-        self.advisable: Mask = np.array([level.lower() not in _BLANK for level in self.levels])
+        self.advisable: Mask = np.array([not is_blank(level) for level in self.levels])
 
     def check(self) -> None:
         """Refuse a declared group that the reference rows contradict."""
@@ -86,6 +85,8 @@ class Fields:
             self._group = np.repeat(np.arange(len(groups)), sizes)
             self._place = np.arange(sizes.sum()) - self._starts[self._group]
             self._dropped = np.array([group.dropped for group in groups])
+            self._slots = np.full(len(self.names), -1)  # each field's place among the groups
+            self._slots[list(self.groups)] = np.arange(len(groups))
 
     def holding(self, names: Sequence[str]) -> int | None:
         """The field that consists of just these columns, in this order."""
@@ -111,14 +112,14 @@ class Fields:
             return float(np.float32(label).astype(str) if feature.dtype == "float32" else label)
         return float(known.index(label)) if label in known else np.nan
 
-    def read(self, fields: Sequence[int], rows: Matrix) -> Matrix:
+    def read(self, fields: Sequence[int] | Indices, rows: Matrix) -> Matrix:
         """Each row's value of some fields."""
-        values = rows[:, self._first]
-        if self.groups:
+        values = rows[:, self._first[fields]]
+        if self.groups and (grouped := self._slots[fields] >= 0).any():
             places = self._first_on(rows[:, self._members] == self._on)
             blank = (places == self._sizes) & ~self._dropped
-            values[:, list(self.groups)] = np.where(blank, np.nan, places)
-        return values[:, fields]
+            values[:, grouped] = np.where(blank, np.nan, places)[:, self._slots[fields][grouped]]
+        return values
 
     def write(self, field: int, rows: Matrix, among: Indices, values: Vector) -> None:
         """Give a field new values in some of the rows."""
@@ -142,13 +143,16 @@ class Fields:
 
     def switch_levels(self, rows: Matrix, x: Vector) -> None:
         """Leave each group that was edited with one level: the new one, else the dropped one."""
-        own, on = x[self._members], rows[:, self._members] == self._on
-        was_on = own == self._on
+        own = x[self._members]
+        edited = (rows[:, self._members] != own).any(axis=1).nonzero()[0][:, None]
+        if not len(edited):
+            return
+        on, was_on = rows[edited, self._members] == self._on, own == self._on
         new = self._first_on(on & ~was_on)
         none_on = ~np.logical_or.reduceat(on, self._starts, axis=1)
         switched = (new < self._sizes) | (none_on & self._dropped & self._any(was_on))
         cells = np.where(new[:, self._group] == self._place, self._on, self._off)
-        rows[:, self._members] = np.where(switched[:, self._group], cells, own)
+        rows[edited, self._members] = np.where(switched[:, self._group], cells, own)
 
     def _any(self, marks: Mask) -> Mask:
         return np.asarray(np.logical_or.reduceat(marks, self._starts, axis=-1))

@@ -25,7 +25,12 @@ def in_force(declared: Json, listed: Sequence[Json]) -> Json:
         elif kind == "protected":
             policy[kind] = list(dict.fromkeys([*policy.get(kind, ()), detail]))
     switches = {rule["name"]: True for rule in listed} | policy.pop("learnt", {})
-    return policy | ({"learnt": switches} if switches else {})
+    policy |= {"learnt": switches} if switches else {}
+    # Sorted, so that the text stays the same once it has been taken back.
+    return {
+        key: dict(sorted(value.items())) if isinstance(value, dict) else value
+        for key, value in sorted(policy.items())
+    }
 
 
 def as_toml(policy: Json) -> str:

@@ -86,6 +86,7 @@ def _learnt(rules: list[Json]) -> Iterator[tuple[str, str]]:
     codes = [
         f"{' or '.join(f'{c:.12g}' for c in codes)} in {name}" for name, codes in entries("unknown")
     ]
+    codes += [f"a level of {name}" for name in details("blank")]
     if codes:
         yield "Unknown", listing(codes, _RULES_SHOWN)
     tied = [rule["name"] for rule in rules if rule["kind"] in ("combinations", "closeness")]

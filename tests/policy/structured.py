@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.rules import Rules
 from cbr_xai.policy.structure.learn import learn_structure
 from cbr_xai.tables.schema import Schema, describe_column
 

@@ -15,6 +15,8 @@ from cbr_xai.problem.define import Choices
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records.spec import Spec
 from tests.policy.structured import assert_possible, engineered, raw_table
+from tests.released.lender import MODELS, applicants
+from tests.released.test_0001 import old as old
 
 TABLE = engineered(raw_table(500))
 QUICK = {"explainers": ["occlusion"], "generators": ["search", "nice", "unlike"]}
@@ -69,7 +71,7 @@ def test_init_shows_the_rules_and_update_takes_the_printed_policy_back(tmp_path)
     assert rules["groups"]["job"] == ["job_driver", "job_nurse"]
     file.write_text(printed)
     cli("update", "--policy", file, *place)
-    assert tomllib.loads(cli("policy", *place)) == rules
+    assert cli("policy", *place) == printed
 
     file.write_text(printed.replace('"ltv: derived" = true', '"ltv: derived" = false'))
     cli("update", "--policy", file, "--mutable", "age", *place)
@@ -98,6 +100,16 @@ def test_the_adverse_outcome_is_a_label_or_a_side(tmp_path):
             ]
             with pytest.raises(InputError, match="adverse"):
                 engine.update(policy={"adverse": "bda"})
+
+
+def test_the_defaults_govern_new_answers_in_a_case_base_of_the_first_release(old):
+    with Engine.open(old, MODELS[1]) as engine:
+        assert engine.describe()["policy"]["protected"] == ["age"]  # which then only flagged it
+        answers = engine.explain_many(applicants(3, 900))
+        changed = {name for a in answers for o in a.counterfactuals for name in o["changes"]}
+        assert changed and not changed & {"age", "sex"}
+        engine.update(policy=Policy())
+        assert engine.describe()["changeable"] == ["income", "debt", "months", "job"]
 
 
 def test_a_problem_stored_without_structure_learns_it_from_its_reference_rows():

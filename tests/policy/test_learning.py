@@ -52,6 +52,8 @@ def test_each_planted_rule_is_found_and_no_other():
         (lambda t: np.log1p(t.e), "log1p(e)"),
         (lambda t: np.sqrt(t.a).round(3), "sqrt(a)"),
         (lambda t: t.e.clip(upper=50), "min(e, 50)"),
+        (lambda t: (t.a / t.b).clip(upper=3), "min(a / b, 3)"),
+        (lambda t: np.log(t.a / t.b), "log(a / b)"),
         (lambda t: (t.a / t.b).where(t.index > 2, 7.0), "a / b"),
     ],
 )
@@ -72,6 +74,14 @@ def test_bands_of_equal_width_are_not_taken_for_a_rounded_line():
     table = numbers()
     (rule,) = learnt(table.assign(made=pd.cut(table.a, 4, labels=False)))["derived"]
     assert (rule["kind"], rule["from"]) == ("bands", "a")
+
+
+def test_a_count_of_flags_and_dummies_is_their_sum():
+    rng = np.random.default_rng(0)
+    table = pd.get_dummies(pd.DataFrame({"tv": rng.choice(["no", "yes", "no line"], 400)}))
+    table = table.assign(card=rng.random(400) < 0.5, loan=rng.random(400) < 0.3)
+    (rule,) = learnt(table.assign(held=table[["tv_yes", "card", "loan"]].sum(axis=1)))["derived"]
+    assert rule == {"field": "held", "kind": "formula", "formula": "tv_yes + card + loan"}
 
 
 def test_a_few_slips_hide_no_order():

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import InputError
-from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.rules import Rules
 from cbr_xai.tables.schema import Schema
 
 ORDER = {"school": ["none", "high", "college", "doctor"]}

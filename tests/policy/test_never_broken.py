@@ -7,8 +7,8 @@ import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.rules import Rules
 from cbr_xai.tables.schema import Schema
 
 RANGES = {"a": (0, 20), "b": (-5, 12), "c": (-1.5, 9.7)}

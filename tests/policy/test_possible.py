@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from cbr_xai.errors import InputError
-from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.rules import Rules
 from cbr_xai.tables.schema import Schema
 from tests.policy.structured import assert_possible, engineered, learnt, raw_table, rules_for
 
@@ -114,6 +114,31 @@ def test_a_band_keeps_its_combinations_with_other_fields():
         {"fee": 50, "extra": "off", "tier": 1},
     ]
     assert not limits.broken(rows)
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_nobody_is_advised_to_withhold_a_value(kind):
+    gap = TABLE.index % 8 == 0
+    frame = pd.DataFrame(
+        {
+            "amount": TABLE.amount,
+            "worked": TABLE.worked.mask(gap, 20),
+            "worked_missing": gap.astype(kind),
+            "school": TABLE.school.replace("doctor", "Unknown"),
+        }
+    )
+    found = rules_for(frame)
+
+    def changes(own, wish):
+        x, asked = found.schema.encode([ROW | own, ROW | own | wish])
+        (row,) = found.limits(x).project(asked[None])
+        assert not found.limits(x).broken(row[None])
+        return found.schema.changes(x, row)
+
+    known = {"worked": 5, "worked_missing": kind(0), "school": "college"}
+    unknown = {"worked": 20, "worked_missing": kind(1), "school": "Unknown"}
+    assert changes(known, unknown) == {"worked": 20}
+    assert changes(unknown, {"worked": 5, "school": "college"}) == known
 
 
 def test_a_row_that_breaks_the_rules_still_gets_advice():

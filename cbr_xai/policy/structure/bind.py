@@ -53,11 +53,18 @@ class Structure:
         self.derived: Mask = ~self.roots.diagonal()
         self.combinations, self.closeness = self._bind_combinations(), self._bind_closeness()
         joint = np.zeros(len(schema), dtype=bool)
-        for rules in filter(None, (self.combinations, self.closeness)):
-            joint |= rules.columns.any(axis=0)
+        for rules in (self.combinations, self.closeness):
+            if rules:
+                joint |= rules.columns.any(axis=0)
         if self.combinations:  # the free columns behind each pair of fields
             self.behind_combinations: Mask = self.combinations.columns @ self.roots
-        self.bands_are_combined = bool((joint & self.derived).any())
+        # The derivations that must be up to date before combinations can be judged.
+        self.combined_bands: list[Derivation] = []
+        needed = joint.copy()
+        for rule in reversed(self.derivations):
+            if needed[rule.columns[0]]:
+                needed[rule.sources] = True
+                self.combined_bands.insert(0, rule)
         # The free columns whose change may move another free one, and any other field.
         self.joint: Mask = np.asarray(self.roots[joint].any(axis=0))
         self.tied: Mask = self.joint | self.roots[self.derived].any(axis=0)
@@ -76,7 +83,7 @@ class Structure:
             codes[n] |= set(declared)
         own, kept = self._learnt.get("model_codes", []), {}
         for n, values in codes.items():
-            seen = sorted(values | {code for code in own if code in schema.rows[:, n]})
+            seen = sorted(map(float, values | {code for code in own if code in schema.rows[:, n]}))
             name = schema.names[n]
             if not seen or self._in_force(f"{name}: code for unknown", "unknown", {name: seen}):
                 kept[n] = sorted({*seen, *own})

@@ -15,7 +15,8 @@ from cbr_xai.policy.structure.table import Column, standardised
 
 _SINGLE = ("{a}", "log({a})", "log1p({a})", "log10({a})", "log10({a} + 1)", "sqrt({a})")
 _POWERS = ("{a} ** 2", "{a} ** 3", "1 / {a}", "exp({a})", "abs({a})")
-_PAIRS = ("{a} * {b}", "{a} / {b}", "{a} / ({b} + 1)", "{a} / {b} ** 2")
+_LOG_RATIO = "log({a} / {b})"
+_PAIRS = ("{a} * {b}", "{a} / {b}", "{a} / ({b} + 1)", "{a} / {b} ** 2", _LOG_RATIO)
 _INNER = ("{a} + {b}", "{a} - {b}", "{a} * {b}", "{a} / {b}")
 # A formula around an inner pair, and the same solved for that pair.
 _OUTER = {"({p}) / {c}": "{t} * {c}", "({p}) * {c}": "{t} / {c}", "{c} / ({p})": "{c} / {t}"}
@@ -54,7 +55,7 @@ class Candidates:
         """Among equally simple formulas, those of earlier columns come first."""
         for found in (self._singles, self._pairs, None, self._triples):
             if found is None:
-                yield [self._names[n] for n in self._summands(target, usable)]
+                yield [self._names[n] for n in summands(self._gram, target, usable)]
                 continue
             for inputs, term in sorted(found[target], key=lambda entry: max(entry[0])):
                 if usable[list(inputs)].all():
@@ -74,8 +75,11 @@ class Candidates:
             fit, partner = _best_partners(series, form, targets, own)
             for a, target in _best(fit, _LIKELY):
                 pair = int(among[a]), int(among[partner[a, target]])
-                term = form.format(a=self._names[pair[0]], b=self._names[pair[1]])
-                self._pairs[int(among[target])].append((pair, term))
+                # A ratio whose long tail was capped correlates only with its logarithm.
+                for spelling in (form, "{a} / {b}") if form == _LOG_RATIO else (form,):
+                    term = spelling.format(a=self._names[pair[0]], b=self._names[pair[1]])
+                    if (pair, term) not in (found := self._pairs[int(among[target])]):
+                        found.append((pair, term))
 
     def _find_interactions(self, unit: Matrix, flags: Sequence[Column]) -> None:
         for flag in flags[: STRUCTURE.pair_columns]:
@@ -102,21 +106,25 @@ class Candidates:
                         ((a, b, c), outer.format(p=pair, c=self._names[c]))
                     )
 
-    def _summands(self, target: int, usable: Mask) -> list[int]:
-        """Forward selection: each step takes the column that explains most of what is left."""
-        gram, chosen = self._gram, []
-        shared, left = gram[target].copy(), gram.diagonal().copy()
-        basis = np.zeros((STRUCTURE.terms, len(gram)))
-        for step in range(STRUCTURE.terms):
-            gains = np.where(usable & (left > 1e-10), shared**2 / left.clip(1e-10), 0.0)
-            best = int((gains * (1 - 1e-12 * np.arange(len(gains)))).argmax())
-            if left[target] < 1e-13 or gains[best] <= _LEAST_GAIN * left[target]:
-                break
-            basis[step] = (gram[best] - basis[:, best] @ basis) / np.sqrt(left[best])
-            shared -= basis[step, target] * basis[step]
-            left -= basis[step] ** 2
-            chosen.append(best)
-        return sorted(chosen) if len(chosen) > 1 and left[target] < 1 - _LIKELY**2 else []
+
+def summands(gram: Matrix, target: int, usable: Mask) -> list[int]:
+    """Forward selection: each step takes the column that explains most of what is left.
+
+    ``gram`` holds the correlations of the columns.
+    """
+    chosen = []
+    shared, left = gram[target].copy(), gram.diagonal().copy()
+    basis = np.zeros((STRUCTURE.terms, len(gram)))
+    for step in range(STRUCTURE.terms):
+        gains = np.where(usable & (left > 1e-10), shared**2 / left.clip(1e-10), 0.0)
+        best = int((gains * (1 - 1e-12 * np.arange(len(gains)))).argmax())
+        if left[target] < 1e-13 or gains[best] <= _LEAST_GAIN * left[target]:
+            break
+        basis[step] = (gram[best] - basis[:, best] @ basis) / np.sqrt(left[best])
+        shared -= basis[step, target] * basis[step]
+        left -= basis[step] ** 2
+        chosen.append(best)
+    return sorted(chosen) if len(chosen) > 1 and left[target] < 1 - _LIKELY**2 else []
 
 
 def _function(form: str) -> Callable[..., Matrix]:

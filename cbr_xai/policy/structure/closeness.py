@@ -17,7 +17,6 @@ from cbr_xai.policy.structure.table import Column, enough_evidence, significant,
 from cbr_xai.records import Json
 from cbr_xai.tables.schema import Schema
 
-_ONES = np.ones(3)  # a product with these sums three terms more quickly than ``sum`` does
 _SLACK = 0.05  # by so much the screening may underrate a correlation, where values are missing
 
 
@@ -126,7 +125,7 @@ class Closeness:
     """The bands. Each is widened for a row that is already outside it, to just that row."""
 
     def __init__(self, rules: Sequence[Json], schema: Schema, codes: Codes) -> None:
-        self._codes, self.names = codes, list(map(rule_name, rules))
+        self.names = list(map(rule_name, rules))
         # A pair is padded with its first column at weight 0.
         places = [[schema.names.index(name) for name in rule["columns"]] for rule in rules]
         self._places = np.array([(members * 2)[:3] for members in places])
@@ -134,60 +133,80 @@ class Closeness:
         self._log = np.array([rule["log"] for rule in rules])
         self._ends = np.array([[rule["low"], rule["high"]] for rule in rules], dtype=float).T
         self._ends[0, np.isnan(self._ends[0])] = -np.inf
-        self._sources = self._places + len(schema) * self._log[:, None]
         self.columns: Mask = np.zeros((len(rules), len(schema)), dtype=bool)
         np.put_along_axis(self.columns, self._places, True, axis=1)
+        # The series that the bands read: the plain columns first, then the logarithms.
+        wanted = self._places + len(schema) * self._log[:, None]
+        series = np.unique(wanted)
+        self._sources, self._read = np.searchsorted(series, wanted), series % len(schema)
+        self._plain, self._codes = np.count_nonzero(series < len(schema)), codes.of(self._read)
 
-    def _terms(self, rows: Matrix) -> Matrix:
-        rows = self._codes.blanked(rows)
-        if self._log.any():
-            rows = np.concatenate([rows, np.log(np.maximum(rows, 1e-300))], axis=1)
-        return np.asarray(rows[:, self._sources] * self._weights)
+    def _series(self, rows: Matrix) -> Matrix:
+        """One line for each series, and one column for each row."""
+        series = self._codes.blanked(rows[:, self._read]).T
+        if len(logs := series[self._plain :]):
+            np.log(np.maximum(logs, 1e-300), out=logs)
+        return series
+
+    def _sums(self, series: Matrix) -> Matrix:
+        """One line for each row, and one column for each band."""
+        return np.asarray(np.einsum("bt,btr->br", self._weights, series[self._sources]).T)
 
     def ends(self, x: Vector) -> Matrix:
         """The low and high end of each band, for one row."""
-        terms = self._terms(x[None])[0]
-        own, noise = terms.sum(axis=1), 1e-12 * np.nan_to_num(np.abs(terms)).sum(axis=1)
+        terms = self._series(x[None])[self._sources, 0] * self._weights
+        own, noise = terms.sum(axis=1), 1e-12 * np.nansum(np.abs(terms), axis=1)
         return np.array([np.fmin(self._ends[0], own) - noise, np.fmax(self._ends[1], own) + noise])
 
     def broken(self, rows: Matrix, ends: Matrix) -> Mask:
         """For each row and band. A missing value breaks nothing."""
-        sums = self._terms(rows) @ _ONES
+        sums = self._sums(self._series(rows))
         return np.asarray((sums < ends[0]) | (sums > ends[1]))
 
     def repair(self, rows: Matrix, ends: Matrix, cells: Cells) -> Indices:
         """Move the column that was asked to change least, just far enough.
 
         That is the partner while it can move. After that the change itself is cut back.
-        Gives the rows that broke a rule.
+        Gives the rows that broke a rule, some of them more than once.
         """
-        active, own = np.arange(len(rows)), self._terms(cells.x[None])[0]
-        asked, faulty = None, active[:0]
+        active: Indices = np.arange(len(rows))
+        asked = series = self._series(rows)
+        own, faulty = None, active[:0]
         for _ in range(STRUCTURE.passes):
-            terms = self._terms(rows[active])
-            sums = terms @ _ONES
-            place, rule = np.nonzero((sums < ends[0]) | (sums > ends[1]))
+            sums = self._sums(series)
+            rule, place = ((sums < ends[0]) | (sums > ends[1])).T.nonzero()
             if not len(place):
                 break
-            if asked is None:
-                asked, faulty = terms, np.unique(place)
-            row, columns, weights = active[place], self._places[rule], self._weights[rule]
-            excess = sums[place, rule] - sums[place, rule].clip(*ends[:, rule])
-            values, up = rows[row[:, None], columns], excess[:, None] * weights < 0
-            room = np.where(up, values < cells.high[columns], values > cells.low[columns])
-            room &= cells.free[columns] & (weights != 0)
-            first, since = (
-                np.abs(asked[row, rule] - own[rule]),
-                np.abs(terms[place, rule] - own[rule]),
-            )
-            effort = np.where(room, np.fmin(1e3 * first + since, 1e300), np.inf)
-            pick = np.flatnonzero(room.any(axis=1)), effort.argmin(axis=1)[room.any(axis=1)]
-            shift, now = -excess[pick[0]] * (1 - 1e-9) / weights[pick], values[pick]
-            wanted = np.where(
-                self._log[rule[pick[0]]], now * np.exp(shift.clip(max=50)), now + shift
-            )
-            placed = cells.placed(columns[pick], wanted, up[pick])
-            order = np.argsort(np.abs(placed - now), kind="stable")  # the largest move prevails
-            rows[row[pick[0]][order], columns[pick][order]] = placed[order]
-            active = np.unique(row)
+            if own is None:
+                own, faulty = self._series(cells.x[None]), place
+            row, sources, sums = active[place], self._sources[rule], sums[place, rule]
+            excess = sums - np.minimum(np.maximum(sums, ends[0, rule]), ends[1, rule])
+            start = own[sources, 0]
+            effort = 1e3 * np.abs(asked[sources, row[:, None]] - start)
+            effort += np.abs(series[sources, place[:, None]] - start)
+            if not len(active := self._move(rows, row, rule, excess, effort, cells)):
+                break
+            series = self._series(rows[active])
         return faulty
+
+    def _move(
+        self, rows: Matrix, row: Indices, rule: Indices, excess: Vector, used: Matrix, cells: Cells
+    ) -> Indices:
+        """For each ``row`` and ``rule`` that it breaks, move the least ``used`` column with room.
+
+        Gives the rows that changed.
+        """
+        columns, weights = self._places[rule], self._weights[rule]
+        values, up = rows[row[:, None], columns], excess[:, None] * weights < 0
+        room = np.where(up, values < cells.high[columns], values > cells.low[columns])
+        room &= cells.free[columns] & (weights != 0)
+        term = np.where(room, np.fmin(used * np.abs(weights), 1e300), np.inf).argmin(axis=1)
+        able = room[np.arange(len(row)), term].nonzero()[0]
+        pick = able, term[able]
+        row, column, now = row[able], columns[pick], values[pick]
+        shift = -excess[able] * (1 - 1e-9) / weights[pick]
+        wanted = np.where(self._log[rule[able]], now * np.exp(np.minimum(shift, 50)), now + shift)
+        placed = cells.placed(column, wanted, up[pick])
+        order = np.abs(placed - now).argsort(kind="stable")  # the largest move prevails
+        rows[row[order], column[order]] = placed[order]
+        return np.bincount(row[placed != now]).nonzero()[0]

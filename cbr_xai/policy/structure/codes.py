@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column
 from cbr_xai.tables.schema import Schema
@@ -49,10 +49,15 @@ class Codes:
     """The codes of each column, by its position."""
 
     def __init__(self, codes: Mapping[int, Sequence[float]], width: int) -> None:
-        self.columns = sorted(codes)
+        self._codes, self.columns = codes, sorted(codes)
         self._table = np.full((max(map(len, codes.values()), default=0), width), np.nan)
         for n, values in codes.items():
             self._table[: len(values), n] = values
+
+    def of(self, columns: Indices) -> "Codes":
+        """The codes for rows that consist of just these columns."""
+        places = enumerate(columns.tolist())
+        return Codes({m: self._codes[n] for m, n in places if n in self._codes}, len(columns))
 
     def find(self, rows: Matrix) -> Mask:
         """Which cells hold a code."""

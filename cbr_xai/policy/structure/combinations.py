@@ -43,11 +43,15 @@ def learn_combinations(fields: Sequence[Column], lineage: Lineage) -> Json:
 
 
 def _listed(field: Column) -> Vector:
-    """The values that are states of their own, commonest first. For an amount, only 0 is."""
+    """The values that are states of their own, commonest first.
+
+    For an amount, only 0 is, and a value that stands out as the one that gaps were filled with.
+    """
     values, counts = field.tally
     common = counts >= STRUCTURE.common
     if field.labels is None and field.distinct > STRUCTURE.few_values:
-        common &= values == 0
+        others = np.where(values == 0, 0, counts)
+        common &= (values == 0) | (others > STRUCTURE.filler * np.partition(others, -2)[-2])
     return values[common][np.argsort(-counts[common], kind="stable")][: STRUCTURE.states]
 
 
@@ -103,8 +107,9 @@ class Combinations:
         codes: Codes,
     ) -> None:
         names = list(dict.fromkeys(name for pair in pairs for name in pair["fields"]))
-        self._fields, self._codes, self.names = fields, codes, list(map(rule_name, pairs))
-        self._numbers = [numbers[name] for name in names]
+        self._fields, self.names = fields, list(map(rule_name, pairs))
+        self._numbers = np.array([numbers[name] for name in names])
+        self._codes = codes.of(np.array([fields.columns[numbers[name]][0] for name in names]))
         self._listed = [
             np.array([fields.code(numbers[name], label) for label in states[name]["values"]])
             for name in names
@@ -134,8 +139,8 @@ class Combinations:
 
     def states(self, rows: Matrix) -> Indices:
         """Each row's state in each field, numbered across all fields."""
-        values = self._fields.read(self._numbers, self._codes.blanked(rows))
-        ranks = np.searchsorted(self._values, values)
+        values = self._codes.blanked(self._fields.read(self._numbers, rows))
+        ranks = self._values.searchsorted(values)
         listed = self._by_rank[np.arange(len(self._numbers)), ranks]
         return np.where(self._values[ranks] == values, listed, self._other + np.isnan(values))
 
@@ -151,16 +156,20 @@ class Combinations:
         Gives the rows that broke a rule.
         """
         states = self.states(rows)
-        broken = self.broken(states, own)
-        faulty = np.flatnonzero(broken.any(axis=1))
-        part, states, broken = rows[faulty], states[faulty], broken[faulty]
+        faulty = (states != own).any(axis=1).nonzero()[0]
+        if len(faulty):
+            broken = self.broken(states[faulty], own)
+            faulty, broken = faulty[wrong := broken.any(axis=1)], broken[wrong]
+        if not len(faulty):
+            return faulty
+        part, states = rows[faulty], states[faulty]
         untried = np.ones(states.shape, dtype=bool)
-        for _ in range(STRUCTURE.passes if len(faulty) else 0):
+        for _ in range(STRUCTURE.passes):
             involved = (broken @ self._members > 0) & (states == own) & untried
             if not involved.any():
                 break
-            for place in np.flatnonzero(involved.any(axis=0)).tolist():
-                self._move(part, states, own, place, np.flatnonzero(involved[:, place]), cells)
+            for place in involved.any(axis=0).nonzero()[0].tolist():
+                self._move(part, states, own, place, involved[:, place].nonzero()[0], cells)
             untried &= ~involved
             broken = self.broken(states, own)
         rows[faulty] = part
@@ -170,13 +179,9 @@ class Combinations:
         self, rows: Matrix, states: Indices, own: Indices, place: int, among: Indices, cells: Cells
     ) -> None:
         """Take the state that forces the fewest further moves, then the nearest or commonest."""
-        field, entries = self._numbers[place], self._entries[place]
-        options = np.flatnonzero(cells.allows(field, entries))
-        if not len(options):
+        field, entries = int(self._numbers[place]), self._entries[place]
+        if not len(options := cells.alternatives(field, entries)):
             return
-        if self._fields.is_number(field):
-            gaps = np.abs(entries[options] - cells.x[self._fields.columns[field][0]])
-            options = options[np.argsort(gaps, kind="stable")]
         clashes = self._never[states[among][:, :, None], options + self._starts[place]]
         barred = (clashes & (states[among] != own)[:, :, None]).any(axis=1)
         choice = options[np.where(barred, np.inf, clashes.sum(axis=1)).argmin(axis=1)]

@@ -31,7 +31,7 @@ class Derivation:
 
     def apply(self, rows: Matrix, x: Vector) -> None:
         """Recompute the field in the rows whose inputs changed."""
-        changed = np.flatnonzero(differs(x[self.sources], rows[:, self.sources]).any(axis=1))
+        changed = np.nonzero(differs(x[self.sources], rows[:, self.sources]).any(axis=1))[0]
         if len(changed):
             self.fields.write(self.target, rows, changed, self.compute(rows[changed], x))
 
@@ -55,7 +55,7 @@ class ByFormula(Derivation):
         self.sources = np.array(places[1:])
         features = [fields.schema.features[n] for n in self.sources]
         self._flags = {n: f.code(True) for n, f in enumerate(features) if f.kind == "category"}
-        self.words, self._formula, self._codes = formula.text, formula, codes
+        self.words, self._formula, self._codes = formula.text, formula, codes.of(self.sources)
         schema, column = fields.schema, self.columns[0]
         results, stored = self._raw(schema.rows), schema.rows[:, column]
         known = np.isfinite(results) & ~np.isnan(stored)
@@ -76,14 +76,15 @@ class ByFormula(Derivation):
         return self._formula(dict(zip(self._formula.inputs, values, strict=True)))
 
     def compute(self, rows: Matrix, x: Vector) -> Vector:
-        results, own = self._raw(rows), x[self.columns]
+        results = self._raw(rows)
         if self._decimals is not None:
             results = results.round(self._decimals)
         results = np.where(np.isfinite(results), results + 0.0, np.nan)
         # A value that was filled in for want of an input stays, while that input is unknown.
-        unknown = np.isnan(self._codes.blanked(rows)[:, self.sources]).any(axis=1)
-        if unknown.any() and not abs(self._raw(x[None]) - own) <= tolerance(own, self._decimals):
-            results[unknown] = own[0]
+        if (unknown := np.isnan(self._codes.blanked(rows[:, self.sources]))).any():
+            own = x[self.columns]
+            if not abs(self._raw(x[None]) - own) <= tolerance(own, self._decimals):
+                results[unknown.any(axis=1)] = own[0]
         return results
 
 
@@ -101,12 +102,12 @@ class ByBands(Derivation):
 
     def compute(self, rows: Matrix, x: Vector) -> Vector:
         values = rows[:, self.sources[0]]
-        band = np.searchsorted(self._low, values, "right") - 1
+        band = self._low.searchsorted(values, "right") - 1
         return np.where(values <= self._high[band], self._values[band], np.nan)
 
     def nearest_band(self, values: Vector, own: float) -> Vector:
         """Values between two bands, carried on in their direction to the edge of the next."""
-        band = np.searchsorted(self._low[:-1], values, "right") - 1
+        band = self._low[:-1].searchsorted(values, "right") - 1
         edge = np.where(values < own, self._high[band], self._low[band + 1])
         return np.where((values > self._high[band]) & (values != own), edge, values)
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from cbr_xai.arrays import Matrix, Vector
 from cbr_xai.policy.formula import Columns, Formula, quoted
-from cbr_xai.policy.structure.candidates import Candidates
+from cbr_xai.policy.structure.candidates import Candidates, summands
 from cbr_xai.policy.structure.lineage import Lineage
 from cbr_xai.policy.structure.parameters import STRUCTURE
-from cbr_xai.policy.structure.table import Column, enough_evidence, significant
+from cbr_xai.policy.structure.table import Column, enough_evidence, significant, standardised
 from cbr_xai.records import Json
 
 _DIGITS = 12  # the most in a constant
@@ -45,18 +45,39 @@ def learn_formulas(
                 yield {"field": target.name, "kind": "formula", "formula": formula.text}
 
 
+def learn_counts(
+    columns: Sequence[Column], flags: Sequence[Column], lineage: Lineage
+) -> Iterator[Json]:
+    """Whole numbers that add up ``flags``, such as the number of products held."""
+    counts = [c for c in columns if c.decimals == 0 and 2 < c.distinct <= STRUCTURE.varied]
+    flags = flags[: STRUCTURE.pair_columns]
+    if not counts or len(flags) < 2:
+        return
+    values = {column.name: column.values for column in (*flags, *counts)}
+    unit = standardised(np.array([v[: STRUCTURE.probe_rows] for v in values.values()]))
+    gram, needed = unit @ unit.T, enough_evidence(10 * len(values) ** 4)
+    for n, target in enumerate(counts, len(flags)):
+        chosen = summands(gram, n, np.arange(len(values)) < len(flags))
+        terms = [quoted(flags[m].name) for m in chosen]
+        formula = _best(iter([terms]), target, values, needed)
+        if formula and lineage.allows(target.name, formula.inputs):
+            lineage.add(target.name, formula.inputs)
+            yield {"field": target.name, "kind": "formula", "formula": formula.text}
+
+
 def _best(
     candidates: Iterator[list[str]], target: Column, values: Columns, needed: float
 ) -> Formula | None:
-    """The first formula that holds, or a more exact or shorter function of the same one input.
+    """The first formula that holds, or a more exact or shorter one with the same inputs.
 
     For large numbers a fitted multiple of log(x) passes for log1p(x), for example.
     """
     found: list[Formula] = []
     for terms in candidates:
-        if found and (len(terms) != 1 or len(inputs := Formula(terms[0]).inputs) > 1):
+        inputs = set(Formula(terms[0]).inputs if found and len(terms) == 1 else ())
+        if found and len(inputs) != len(found[0].inputs):
             break
-        if not found or inputs == found[0].inputs:
+        if not found or inputs == set(found[0].inputs):
             formulas = map(Formula, _fitted(terms, target, values))
             holding = (f for f in formulas if _holds(f, target, values, needed))
             found += [f for f in islice(holding, 1) if not _is_banding(f, target, values)]
@@ -117,12 +138,13 @@ def _fitted(terms: list[str], target: Column, values: Columns) -> Iterator[str]:
     if len(stored) < STRUCTURE.common + len(terms) - 1:
         return
     allowed = tolerance(stored, target.decimals)
-    if terms == [quoted(formulas[0].inputs[0])]:
+    if len(terms) == 1:
         low, high = target.tally[0][[0, -1]]
-        capped = (low > parts.min() or high < parts.max()) and max(target.tally[1][[0, -1]]) > 1
+        floored, ceiled = (parts[:, 0] < low - allowed).any(), (parts[:, 0] > high + allowed).any()
+        capped = (floored or ceiled) and max(target.tally[1][[0, -1]]) > 1
         if capped and np.all(np.abs(parts[:, 0].clip(low, high) - stored) <= allowed):
-            text = f"max({terms[0]}, {low:.12g})" if low > parts.min() else terms[0]
-            yield f"min({text}, {high:.12g})" if high < parts.max() else text
+            text = f"max({terms[0]}, {low:.12g})" if floored else terms[0]
+            yield f"min({text}, {high:.12g})" if ceiled else text
     weights, errors = _regression(np.column_stack([parts, np.ones(len(parts))]), stored)
     if np.mean(np.abs(errors) <= 2 * allowed) < 0.95:
         return

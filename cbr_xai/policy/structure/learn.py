@@ -9,7 +9,7 @@ import pandas as pd
 from cbr_xai.policy.structure.closeness import learn_closeness
 from cbr_xai.policy.structure.codes import learn_codes
 from cbr_xai.policy.structure.combinations import learn_combinations
-from cbr_xai.policy.structure.formulas import learn_formulas
+from cbr_xai.policy.structure.formulas import learn_counts, learn_formulas
 from cbr_xai.policy.structure.groups import as_field, as_numbers, learn_groups
 from cbr_xai.policy.structure.identifiers import is_identifier
 from cbr_xai.policy.structure.lineage import Lineage, raw_first
@@ -43,6 +43,7 @@ def learn_structure(
     numbers = [field for field in varied if field.labels is None]
     flags = as_numbers([column for column in columns if column not in numbers])
     derived = [*learn_formulas(numbers, flags, lineage), *learn_mappings(varied, lineage)]
+    derived += learn_counts(numbers, as_numbers(columns), lineage)
     varied.sort(key=lambda field: field.position)
     free = [field for field in varied if field.name not in lineage.inputs]
     # A number's own states are only zero, other and missing, so its bands take part too.

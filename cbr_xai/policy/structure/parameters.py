@@ -39,6 +39,7 @@ class StructureParameters:
     well_seen: int = 50  # rows of each level, from which combinations can do a lookup's work
 
     overlap: float = 0.002  # an excluded combination has at most this share of its expected rows
+    filler: float = 3.0  # times as common as any other amount, for a value that fills the gaps
     states: int = 64  # of one field
     all_states: int = 4_000
 

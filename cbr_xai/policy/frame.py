@@ -1,0 +1,66 @@
+"""The limits that are the same for every row, worked out once for a policy."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cbr_xai.arrays import Mask
+from cbr_xai.policy.constraints import Constraint, Scale
+from cbr_xai.policy.fields import Fields
+from cbr_xai.policy.privacy import shared_range
+from cbr_xai.policy.structure.codes import Codes
+
+_DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is advised as 0.3
+NOISE = 1e-13  # of a column's size: differences below this come from arithmetic alone
+
+
+class Frame:
+    """One array per kind of rule, with an entry for each column."""
+
+    def __init__(
+        self,
+        fields: Fields,
+        codes: Codes,
+        derived: Mask,
+        scales: list[Scale],
+        rules: Sequence[Constraint],
+    ) -> None:
+        self.fields, self.codes, self.derived = fields, codes, derived
+        self.schema = schema = fields.schema
+        self.scales = scales
+        self.links = [rule for rule in rules if rule.partner >= 0]
+        self.rules = [rule for rule in rules if rule.partner < 0]
+        self.size = np.maximum(np.abs(schema.low), np.abs(schema.high))
+        self.seen = np.count_nonzero(~np.isnan(schema.rows), axis=0) > 0
+        self.open = self.seen & ~derived
+        spelt_out = np.array([scale.places is not None for scale in scales])
+        spelt_out[[rule.position for rule in rules if rule.moves is not None]] = True
+        self.low, self.high = shared_range(schema, spelt_out)
+        self.fall, self.rise = np.full((2, len(schema)), np.inf)
+        self.tick = 1 / schema.ticks
+        self.relative = np.zeros(len(schema), dtype=bool)  # its rules need the row's own value
+        self.stepped: list[int] = []
+        self.by_category: dict[int, list[Constraint]] = {}
+        for rule in self.rules:
+            n = rule.position
+            if rule.kind == "immutable":
+                self.open[n] = False
+            elif schema.categorical[n]:
+                self.by_category.setdefault(n, []).append(rule)
+            elif rule.kind == "bounds":
+                self.low[n], self.high[n] = max(self.low[n], rule.low), min(self.high[n], rule.high)
+            elif rule.kind == "step":
+                self.relative[n], self.tick[n] = True, rule.amount
+                self.stepped.append(n)
+            else:
+                self.relative[n] = True
+                fall, rise = {"increase_only": (0, np.inf), "decrease_only": (np.inf, 0)}.get(
+                    rule.kind, (rule.amount + NOISE * self.size[n] / 2,) * 2
+                )
+                self.fall[n], self.rise[n] = min(self.fall[n], fall), min(self.rise[n], rise)
+        for link in self.links:
+            for n in (link.position, link.partner):
+                if schema.categorical[n]:
+                    self.by_category.setdefault(n, [])
+        digits = _DIGITS - np.ceil(np.log10(np.maximum(self.size, 1e-8)))
+        self.fine = 10.0 ** np.maximum(digits, 0)
