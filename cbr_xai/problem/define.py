@@ -16,8 +16,8 @@ from cbr_xai.models.identity import fingerprint
 from cbr_xai.models.labelling import named_wrapper
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.policy.adverse import adverse_outcome
-from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.rules import Rules
 from cbr_xai.problem.decision import Decision
 from cbr_xai.problem.embedding import describe_embedding
 from cbr_xai.problem.parameters import SAMPLING

@@ -17,8 +17,8 @@ from cbr_xai.models.state import fitted_state
 from cbr_xai.models.tasks import ask_each, run
 from cbr_xai.models.wrapper import FastPathError, ModelWrapper
 from cbr_xai.policy.adverse import adverse_outcome
-from cbr_xai.policy.limits import Rules
 from cbr_xai.policy.policy import Policy
+from cbr_xai.policy.rules import Rules
 from cbr_xai.policy.structure.learn import structure_of
 from cbr_xai.problem.conditions import meets
 from cbr_xai.problem.decision import Decision
