@@ -5,6 +5,7 @@ import numpy as np
 from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.attributions.occlusion import occluded
 from cbr_xai.models.tasks import Task
+from cbr_xai.problem.budget import row_budget
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.parameters import REASONS
@@ -49,7 +50,7 @@ def screened(query: Query, influence: Vector, shrink: float = 1.0) -> Task[Query
 
 def _sample_scale(query: Query, width: int) -> float:
     """The one number that scales every sample, so as to keep within a budget of model rows."""
-    budget = getattr(query.settings, "budget", None)
+    budget = row_budget(query)
     usual = REASONS.sample_rows * max(width, 12)
     return min(1.0, REASONS.budget_share * budget / usual) if budget else 1.0
 

@@ -23,7 +23,7 @@ from cbr_xai.records.values import subject_name as subject_name
 Origin: TypeAlias = Literal["populate", "query"]
 TaskType: TypeAlias = Literal["classification", "regression"]
 Run: TypeAlias = Literal["quick", "widened", "full"]  # "full" is the whole panel
-VERSION = "0.1.0"  # of the package; pyproject.toml reads it here
+VERSION = "0.2.0"  # of the package; pyproject.toml reads it here
 METHOD = 2  # of the algorithms and their parameters; raise it with any change to the answers
 IMAGE_KEY = "image:"  # how the value of an image's region begins; the whole is a blob's key
 
