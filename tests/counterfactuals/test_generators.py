@@ -103,7 +103,8 @@ def wide():
 @pytest.fixture(scope="module")
 def shops():
     frame = pd.DataFrame({"shop": [f"s{n}" for n in range(5_000)], "open": ["y", "n"] * 2_500})
-    return make_problem(Logistic(lambda rows: 4 * rows.shop.str.endswith("7") - 2), frame)
+    model = Logistic(lambda rows: 4 * rows.shop.str.endswith("7") - 2)
+    return make_problem(model, frame, policy=Policy(mutable=["shop"]))  # it is no identifier
 
 
 def test_is_repeatable_silent_and_leaves_global_random_state(name, credit, capfd):

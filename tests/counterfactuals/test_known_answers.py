@@ -125,7 +125,8 @@ def test_wachter_nears_the_optimum_of_a_linear_model(start):
 
 def test_wachter_counts_in_median_absolute_deviations():
     rows = np.column_stack([np.arange(101), np.r_[0, np.arange(99) % 5 + 48, 100]])
-    best = answer(ask(linear(rows, [1, 2], -130.5), [10, 50]), wachter)[0]
+    problem = linear(rows, [1, 2], -130.5, policy=Policy(mutable=["x0"]))  # it is no row number
+    best = answer(ask(problem, [10, 50]), wachter)[0]
     assert best.tolist() == [31, 50]  # by range, 11 more of the second would be less
 
 

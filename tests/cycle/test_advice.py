@@ -177,7 +177,8 @@ def test_a_search_that_finds_nothing_widens(past):
 
 
 def test_a_narrow_window_is_found_and_called_unstable(past):
-    window = Logistic(lambda f: np.where((f.x0 - 0.6).abs() < 0.01, -4, 4))
+    middle = table().x0.iloc[0]  # one row shows that the window is there
+    window = Logistic(lambda f: np.where((f.x0 - middle).abs() < 0.01, -4, 4))
     (record,) = answers(problem_of(window), [HIGH], past)
     assert record["counterfactuals"][0]["stability"] < 0.9
 
