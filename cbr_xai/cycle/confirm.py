@@ -46,7 +46,8 @@ def _judged(problem: Problem, record: Record, outputs: Matrix | ModelError) -> R
             return outputs
         return ModelError(
             "the model gave two different outputs for one row. Each row's output must depend on "
-            "that row alone: not on chance, on earlier calls or on the other rows of a batch."
+            "that row alone: not on chance, on earlier calls or on the other rows of a batch. "
+            "For a row exactly on the cut-off, rounding alone can do this."
         )
     cost = record["cost"]
     record = record | {

@@ -177,7 +177,7 @@ def test_a_search_that_finds_nothing_widens(past):
 
 
 def test_a_narrow_window_is_found_and_called_unstable(past):
-    middle = table().x0.iloc[0]  # one row shows that the window is there
+    middle = table().x0.sort_values().iloc[170]  # one row shows that the window is there
     window = Logistic(lambda f: np.where((f.x0 - middle).abs() < 0.01, -4, 4))
     (record,) = answers(problem_of(window), [HIGH], past)
     assert record["counterfactuals"][0]["stability"] < 0.9
@@ -199,7 +199,9 @@ def test_advice_that_the_reasons_do_not_back_has_little_support(past):
 
 def _merit(frame):
     numbers = frame[["a", "b", "c"]].astype(float).fillna(1.0) @ [0.2, -0.3, 0.35]
-    return numbers + frame.grade.isin(["high", "top"]) + (frame.colour == "blue") - 3.1
+    return (
+        numbers + frame.grade.isin(["high", "top"]) + (frame.colour == "blue") - 3.1234
+    )  # never a tie
 
 
 @settings(max_examples=40, phases=[Phase.generate], deadline=None, derandomize=True, database=None)
