@@ -32,7 +32,7 @@ from cbr_xai.tables.schema import Schema
 
 T = TypeVar("T")
 _WATCHED = 2
-_REFILL = "Register a table: `cbr-xai update --data FILE`, or `engine.update(data=...)`."
+_REFILL = "Register a table: `cbr-xai update FILE`, or `engine.update(data=...)`."
 _CHANGED = (
     "this is not the model that the case base was built with: it gives other outputs for {}. "
     "Pass the original, or register the new one with `cbr-xai update --model FILE` or "

@@ -237,7 +237,7 @@ def _erase(result: Json) -> Blocks:
         kept = f"The model's definition still lists a category of {listing(names)}"
         yield Plain((f"{kept} that only the erased rows had.", "yellow"))
     if not result["references_left"]:
-        advice = "No reference rows are left. To explain again: cbr-xai update --data FILE"
+        advice = "No reference rows are left. To explain again: cbr-xai update FILE"
         yield Plain((advice, "yellow"))
 
 

@@ -74,7 +74,7 @@ def test_erasing_asks_first(run):
         run("erase", "--subject", "A-1-0000", typed=typed, code=2)
     assert "Erased 1 record" in run("erase", "--subject", "A-1-0000", typed="y\n")
     assert json.loads(run("erase", "--id", 10, "--yes", "--json"))["records"] == 1
-    assert "update --data" in run("erase", "--before", "2999-01-01", "--yes")
+    assert "update FILE" in run("erase", "--before", "2999-01-01", "--yes")
 
 
 def test_options_before_the_subcommand_are_not_lost(cases):

@@ -118,7 +118,7 @@ def test_after_all_reference_rows_are_erased_new_data_revives_it(bank, cases, en
     row = bank.new.iloc[0]
     calls = (lambda: engine.explain(row), engine.populate, engine.importance)
     for call in (*calls, lambda: engine.update(options=1)):
-        with pytest.raises(ErasedError, match="update --data"):
+        with pytest.raises(ErasedError, match="update FILE"):
             call()
     assert engine.audit.report()["verify"]["ok"]
     with Engine.open(cases, model=bank.model) as reopened:
@@ -136,7 +136,7 @@ def test_losing_the_last_rows_of_the_population(bank, tmp_path):
         engine.audit.erase(subject=data.applicant.iloc[0])
         assert engine.explain(row).attribution["reference"]["rows"] == 1
         engine.audit.erase(subject=data.applicant.iloc[1])
-        with pytest.raises(ErasedError, match="update --data"):
+        with pytest.raises(ErasedError, match="update FILE"):
             engine.explain(bank.new.iloc[1])
         assert engine.audit.replay()["erased"] == 1
         engine.update(data=bank.data[20:])
