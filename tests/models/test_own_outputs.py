@@ -129,7 +129,8 @@ def test_records_hold_the_models_own_outputs(tmp_path, family, source):
     rows, y = rows[names], (score > score.median()).astype(int)
     model, own = train(rows, y, tmp_path / "model.json")
     given = (lambda frame: as_csv(frame, tmp_path)) if source == "csv" else numbered
-    options = {"labels": [0, 1], "id_column": "row", "explainers": ["occlusion"]}
+    options = {"labels": [0, 1], "id_column": "row"}
+    options |= {"explainers": ["occlusion"], "generators": ["search", "unlike"]}
     with Engine.create(tmp_path / "cases", model, given(rows), **options) as engine:
         problem = engine._workspace.view().problem
         answers = engine.explain_many(given(rows[:2]))
