@@ -10,6 +10,7 @@ from cbr_xai.records import Json, Reason, Record
 from cbr_xai.records.advice import Step
 from cbr_xai.reports import sentences
 from cbr_xai.reports.text import clean, exact, listing
+from cbr_xai.reports.text import number as rounded
 from cbr_xai.reports.wording import Entries, Wording, entry_for
 from cbr_xai.reports.wording import read_wording as read_wording
 
@@ -97,6 +98,9 @@ def _label(feature: str, entries: Entries) -> str:
 def _value(record: Record, reason: Reason) -> str:
     if "value" in reason:
         return exact(reason["value"])
+    own = record["instance"].get(reason["feature"])
+    if isinstance(own, float) and float(f"{own:.12g}") != own:  # computed, such as a ratio
+        return rounded(own, 4)
     return sentences.value(record, reason["feature"])
 
 
