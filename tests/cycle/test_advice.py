@@ -179,7 +179,7 @@ def test_a_search_that_finds_nothing_widens(past):
 def test_a_narrow_window_is_found_and_called_unstable(past):
     middle = table().x0.sort_values().iloc[170]  # one row shows that the window is there
     window = Logistic(lambda f: np.where((f.x0 - middle).abs() < 0.01, -4, 4))
-    (record,) = answers(problem_of(window), [HIGH], past)
+    (record,) = answers(problem_of(window, generators=["search", "unlike"]), [HIGH], past)
     assert record["counterfactuals"][0]["stability"] < 0.9
 
 
