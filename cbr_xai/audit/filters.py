@@ -9,7 +9,7 @@ from typing import Any
 
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.memory.recall import Memory
-from cbr_xai.memory.review import STATUSES, aftermath, disputed, review_status
+from cbr_xai.memory.review import STATUSES, aftermath, broken_advice, disputed, review_status
 from cbr_xai.records import Json, Record, Value, subject_name
 from cbr_xai.store.casebase import CaseBase
 from cbr_xai.store.entries import Filter
@@ -102,9 +102,8 @@ class Selection:
             yield from self._store.get_many(ids).values()
 
     def _matching(self, where: Filter) -> Iterator[Json]:
-        store, broken = self._store, set[int]()
-        for update in store.events("update"):
-            broken = set(update.payload.get("broken_advice", []))
+        store = self._store
+        broken = broken_advice(store.events("update"))
         lines = store.headlines(where)
         while page := list(islice(lines, _PAGE)):
             events = store.decisions.events([line["id"] for line in page])

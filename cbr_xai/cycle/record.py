@@ -64,4 +64,4 @@ def _warnings(query: Query) -> list[str]:
         else:
             continue
         warnings.append(f"{feature.name}: {query.instance[feature.name]!r} {trouble}.")
-    return warnings
+    return warnings + query.problem.rules.structure.contradictions(query.x)

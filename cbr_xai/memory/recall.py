@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cbr_xai.memory.history import recalled
 from cbr_xai.memory.parameters import MEMORY
-from cbr_xai.memory.review import aftermath
+from cbr_xai.memory.review import aftermath, broken_advice
 from cbr_xai.records import Json, Record
 from cbr_xai.store.casebase import CaseBase
 
@@ -41,6 +41,14 @@ class Memory:
     def aftermath(self, number: int) -> Json:
         """A record's ``repeats``, ``feedback`` and ``notices``."""
         return aftermath(self.store.decisions.events([number])[number])
+
+    def withdrawn(self, record: Record) -> set[int]:
+        """The options, from 1, that a review found infeasible or the latest update broke."""
+        feedback = self.aftermath(record["id"])["feedback"]
+        frozen = {name for said in feedback for name in said["infeasible"]}
+        options = enumerate(record["counterfactuals"], 1)
+        ranks = {rank for rank, option in options if not frozen.isdisjoint(option["changes"])}
+        return ranks | {1} if record["id"] in broken_advice(self.store.events("update")) else ranks
 
     def adverse(self, record: Record) -> bool | None:
         """Whether the outcome is the unwelcome one, by the record or by a later declaration."""

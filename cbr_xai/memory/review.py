@@ -34,6 +34,14 @@ def disputed(feedback: Sequence[Json]) -> list[str]:
     return list(dict.fromkeys(name for said in feedback for name in said["disputed"]))
 
 
+def broken_advice(updates: Iterable[Event]) -> set[int]:
+    """The records whose first option the latest of these updates broke."""
+    found = set[int]()
+    for update in updates:
+        found = set(update.payload.get("broken_advice", []))
+    return found
+
+
 def review_status(feedback: Sequence[Json]) -> str:
     """One of ``STATUSES``. A dispute shows unless the whole explanation was rejected."""
     latest = verdict(feedback)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from cbr_xai.errors import InputError
 from cbr_xai.memory.recall import Memory
 from cbr_xai.memory.review import disputed, verdict
-from cbr_xai.records import Json, Reason, Record
+from cbr_xai.records import Counterfactual, Json, Reason, Record
 from cbr_xai.records.advice import Step
 from cbr_xai.reports import sentences
 from cbr_xai.reports.text import clean, exact, listing
@@ -54,6 +54,10 @@ def compose(record: Record, wording: Wording | None, memory: Memory | None) -> J
             stacklevel=4,
         )
     reasons = _reasons(record, entries)
+    withdrawn = memory.withdrawn(record) if memory and adverse else ()
+    # The others keep their numbers, by which the history says which one was followed.
+    options = {n: own for n, own in enumerate(record["counterfactuals"], 1) if n not in withdrawn}
+    advice = ["", "What would change the result", *_advice(record, options, entries)]
     nothing = "counted against you" if adverse else "stood out"
     subject = "" if record["subject"] is None else f" for {clean(record['subject'])}"
     lines = [
@@ -65,7 +69,7 @@ def compose(record: Record, wording: Wording | None, memory: Memory | None) -> J
         "Main reasons for this result, strongest first",
         *(f"  {rank}. {_coded(reason)}" for rank, reason in enumerate(reasons, 1)),
         *([] if reasons else [f"  No single item of your information {nothing}."]),
-        *(["", "What would change the result", *_advice(record, entries)] if adverse else []),
+        *(advice if adverse else []),
     ]
     used = {entry_for(record, reason, entries) for reason in record["reasons"]}
     used |= {step["feature"] for step in _all_steps(record)} if adverse else set()
@@ -74,7 +78,7 @@ def compose(record: Record, wording: Wording | None, memory: Memory | None) -> J
         "reasons": reasons,
         "codes": [reason["code"] for reason in reasons if reason["code"] is not None],
         "wording": {name: entry for name, entry in entries.items() if name in used},
-        "advice": bool(adverse and record["counterfactuals"]),
+        "advice": bool(adverse and options),
     }
 
 
@@ -127,11 +131,11 @@ def _weight(reasons: list[Reason]) -> float:
     return sum(abs(reason["contribution"]) for reason in reasons)
 
 
-def _advice(record: Record, entries: Entries) -> Iterator[str]:
-    if not record["counterfactuals"]:
+def _advice(record: Record, options: dict[int, Counterfactual], entries: Entries) -> Iterator[str]:
+    if not options:
         yield "  We have no change to suggest."
         return
-    for rank, option in enumerate(record["counterfactuals"], 1):
+    for rank, option in options.items():
         yield f"  Option {rank}, for the result {sentences.outcome(record, option['prediction'])}:"
         for step in sentences.steps(record, option):
             change = "as in another image" if "donors" in option else _move(step)

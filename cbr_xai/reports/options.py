@@ -4,7 +4,7 @@ from cbr_xai.records import Counterfactual
 from cbr_xai.records.advice import Step
 from cbr_xai.reports.text import clean, exact, percent
 
-FRAGILE = "No durable advice was found. This works now, but may fail once the model is retrained."
+FRAGILE = "The first option is fragile. It works now, but may fail once the model is retrained."
 
 
 def follows(step: Step, arrow: str = "->") -> str:

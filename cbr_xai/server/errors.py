@@ -37,4 +37,7 @@ def _invalid(error: RequestValidationError) -> str:
     first = error.errors()[0]
     if first["type"] == "json_invalid" or tuple(first["loc"]) == ("body",):
         return "The body must be a JSON object, sent with Content-Type: application/json."
-    return f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}."
+    place = ".".join(map(str, first["loc"][1:]))
+    if first["loc"][-2:] == ("subject", "str"):  # the first of the types that it may have
+        return f"{place.removesuffix('.str')}: Input should be text or a whole number."
+    return f"{place}: {first['msg']}."

@@ -14,6 +14,7 @@ from cbr_xai.durability.retraining import Retraining
 from cbr_xai.durability.retraining import Tested as Evidence
 from cbr_xai.problem.effort import Effort
 from cbr_xai.problem.query import Query
+from cbr_xai.reports.terminal import explanation_text
 from cbr_xai.search.objective import Objective
 from cbr_xai.search.rounding import Rounding
 from tests.counterfactuals.asking import Logistic
@@ -96,6 +97,7 @@ def test_where_nothing_durable_is_allowed_the_best_is_given_and_called_fragile(p
     (record,) = answers(problem_of(policy=policy), [row], past)
     (option,) = record["counterfactuals"]
     assert option["changes"] == {"x0": -0.05} and option["fragile"]
+    assert "The first option is fragile" in explanation_text(record)
     assert not answers(problem_of(), [row], past)[0]["counterfactuals"][0]["fragile"]
 
 

@@ -9,7 +9,7 @@ from cbr_xai.errors import InputError
 from cbr_xai.reports import notice
 from cbr_xai.reports.notice import NoAdviceWarning
 from tests.engine.lending import applicants, create, lender
-from tests.memory.people import APPROVED, DECLINED, MODEL
+from tests.memory.people import APPROVED, DECLINED, MODEL, harsher
 
 WORDING = {"income": {"text": "Income of {value} is too low", "code": "R1"}}
 ADVICE = "What would change the result"
@@ -61,6 +61,23 @@ def test_a_rejected_explanation_cannot_be_issued(engine):
     assert engine.audit.show(told.id)["notices"] == []
     engine.feedback(told, "accept")
     assert engine.issue(told.id).startswith("Notice")
+
+
+def test_a_notice_leaves_out_advice_that_is_infeasible_or_broken(engine):
+    told = engine.explain(DECLINED, subject="A")
+    name = next(iter(told.counterfactuals[0]["changes"]))
+    engine.feedback(told, infeasible=[name])
+    text = engine.issue(told)
+    assert text == told.notice()
+    for rank, option in enumerate(told.counterfactuals, 1):
+        assert (f"Option {rank}" in text) == (name not in option["changes"])
+    engine.feedback(told, infeasible=list(DECLINED))
+    assert "no change to suggest" in engine.issue(told)
+
+    other = engine.explain(DECLINED | {"income": 30_001}, subject="B")
+    assert "Option 1" in other.notice()
+    assert other.id in [each["id"] for each in engine.update(model=harsher).advice["broken"]]
+    assert "Option 1" not in engine.issue(other)
 
 
 def test_a_disputed_reason_stays_in_sight(engine, run):

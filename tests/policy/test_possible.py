@@ -274,3 +274,14 @@ def test_a_learnt_rule_can_be_switched_off():
 def test_declared_structure_that_does_not_fit_is_refused(policy, message):
     with pytest.raises(InputError, match=message):
         rules(**policy)
+
+
+def test_a_row_that_disagrees_with_itself_is_pointed_out():
+    found = rules().structure.contradictions
+    assert not any(map(found, SCHEMA.rows))
+    stale, unknown, both = SCHEMA.encode(
+        [ROW | {"amount": 20_000}, ROW | {"amount": None}, ROW | {"home_own": True}]
+    )
+    assert any(words.startswith("ltv is not amount / price") for words in found(stale))
+    assert found(unknown) == []
+    assert found(both)[0].startswith("home: several")

@@ -29,6 +29,7 @@ def test_bad_requests_name_their_cause_and_store_nothing(server, rows):
         ({"row": {"age": 30}}, "no column 'income'"),
         ({"row": row, "desired": "approve"}, "Did you mean 'approved'?"),
         ({"row": row, "subject": "a\0b"}, "cannot be stored"),
+        ({"row": row, "subject": 1.5}, "subject: Input should be text or a whole number"),
         ({"row": "rows.csv"}, "row: Input should be a valid dictionary"),
         ({"row": row, "scheduler": "x"}, "scheduler: Extra inputs"),
         ([], "must be a JSON object"),

@@ -175,3 +175,8 @@ def test_what_needs_a_look():
         (fragile | {"adverse": False, "reasons": [{"protected": True}]}, []),
     ]:
         assert browsing.concerns(calm | change, broken=False) == expected
+
+
+def test_the_overview_counts_shares_among_the_answers_that_were_given(server, rows):
+    server.explain(rows[0])
+    assert server.http.get("/overview").text.count("of 1 answer given") == 2

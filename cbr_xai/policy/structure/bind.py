@@ -5,7 +5,7 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from cbr_xai.arrays import Mask
+from cbr_xai.arrays import Mask, Vector
 from cbr_xai.errors import InputError
 from cbr_xai.policy.constraints import position
 from cbr_xai.policy.fields import Fields, Group
@@ -68,6 +68,22 @@ class Structure:
         # The free columns whose change may move another free one, and any other field.
         self.joint: Mask = np.asarray(self.roots[joint].any(axis=0))
         self.tied: Mask = self.joint | self.roots[self.derived].any(axis=0)
+
+    def contradictions(self, x: Vector) -> list[str]:
+        """Where a row disagrees with itself. Advice would take credit for putting that right."""
+        found = [
+            f"{group.name}: several of its one-hot columns are on. Check the row."
+            for group in self.fields.groups.values()
+            if np.count_nonzero(x[group.columns] == group.on) > 1
+        ]
+        return found + [
+            f"{self.fields.names[rule.target]} is not {rule.words} in this row. Check the row, "
+            "since advice that changes an input recomputes it."
+            for rule in self.derivations
+            if isinstance(rule, ByFormula)
+            and rule.contradicts(x)
+            and not self.codes.find(x[None])[0, rule.columns[0]]
+        ]
 
     def _in_force(self, name: str, kind: str, detail: object = None) -> bool:
         if on := name not in self._policy.learnt:

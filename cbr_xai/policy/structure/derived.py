@@ -10,6 +10,7 @@ from cbr_xai.policy.fields import Fields
 from cbr_xai.policy.formula import Formula
 from cbr_xai.policy.structure.codes import Codes
 from cbr_xai.policy.structure.formulas import tolerance
+from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import decimals_of
 from cbr_xai.tables.distance import differs
 
@@ -74,6 +75,15 @@ class ByFormula(Derivation):
         for n, true in self._flags.items():
             values[n] = np.where(np.isnan(values[n]), np.nan, values[n] == true)
         return self._formula(dict(zip(self._formula.inputs, values, strict=True)))
+
+    def contradicts(self, x: Vector) -> bool:
+        """Whether a row's own value is plainly not the result of its inputs, all being known."""
+        own = x[self.columns]
+        gap = abs(self._raw(x[None])[0] - own[0])
+        if not STRUCTURE.contradiction * abs(own[0]) < gap < np.inf:
+            return False
+        unknown = np.isnan(self._codes.blanked(x[None, self.sources])).any()
+        return not unknown and bool(gap > 2 * tolerance(own, self._decimals)[0])
 
     def compute(self, rows: Matrix, x: Vector) -> Vector:
         results = self._raw(rows)

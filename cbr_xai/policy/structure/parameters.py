@@ -29,6 +29,7 @@ class StructureParameters:
 
     exceptions: float = 0.01  # the share of rows that may break a formula
     declared_exceptions: float = 0.1  # and a declared rule
+    contradiction: float = 0.01  # a row that is further off a formula, relatively, gets a warning
     precision: float = 1e-6  # the relative error that 32-bit numbers may bring to a formula
     terms: int = 16  # in a sum
     pair_columns: int = 320  # the most among which products and ratios are sought
