@@ -13,14 +13,14 @@ from cbr_xai.search.pool import Pool
 
 
 def tested_options(pool: Pool) -> Task[Indices]:
-    """The options, best first. Beside one that is durable, none is fragile."""
+    """The options, best first. They are fragile only if every candidate is."""
     if not len(pool):
         return np.empty(0, dtype=np.intp)
     for attempt in range(SEARCH.test_rounds + 1):
         values, scores = pool.values(), pool.scores
         if attempt == SEARCH.test_rounds:
             values = np.where(np.isin(scores.identity, list(pool.stability)), values, np.inf)
-        if scores.durability[values.argmin()] >= DURABILITY.fragile:
+        if np.isfinite(values[scores.durability >= DURABILITY.fragile]).any():
             values = np.where(scores.durability >= DURABILITY.fragile, values, np.inf)
         options = pool.options(values, pool.query.settings.options)
         untested = options[[i not in pool.stability for i in scores.identity[options].tolist()]]
