@@ -64,7 +64,8 @@ class Times:
         missing = np.isnan(codes)
         if self._days:
             days = np.where(missing, 0, np.rint(codes)).astype(np.int64).astype("M8[D]")
-            return pd.array(np.where(missing, None, days.astype(object)), dtype=self._dtype)
+            days[missing] = np.datetime64("NaT", "D")
+            return pd.array(days.astype(object), dtype=self._dtype)
         seconds = np.where(missing, 0, np.rint(codes * _DAY)).astype(np.int64).astype("M8[s]")
         seconds[missing] = np.datetime64("NaT", "s")
         stored = getattr(self._dtype, "pyarrow_dtype", self._dtype)
