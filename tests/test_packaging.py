@@ -1,6 +1,7 @@
 """The wheel holds everything, and works away from the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -52,5 +53,6 @@ def test_the_installed_program_runs_its_demo(wheel, tmp_path):
     assert run("-c", "import cbr_xai; print(cbr_xai.__file__)", **away).startswith(str(site))
     screen = run(site / "bin" / "cbr-xai", "demo", "--count", "2", "--html", "page.html", **away)
     assert "What to change" in screen
-    assert "The ledger verifies, with 3 records" in screen
-    assert "A-17" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "The ledger verifies, with 17 records" in screen  # 2 cases and 15 refusals
+    heading = re.search(r"Explanation \d+ for A-\d+", screen)[0]
+    assert heading in (tmp_path / "page.html").read_text(encoding="utf-8")

@@ -25,8 +25,8 @@ def folder(tmp_path_factory):
 def printed(folder, capsys):
     """Run a command. Gives its title lines, each with the rows of cells under it."""
 
-    def run(main, *options):
-        main([str(folder), *options])
+    def run(main, *options, tables=folder):
+        main([str(tables), *options])
         sections = [part.strip().splitlines() for part in capsys.readouterr().out.split("## ")[1:]]
         return {lines[0]: [row[2:-2].split(" | ") for row in lines[4:]] for lines in sections}
 

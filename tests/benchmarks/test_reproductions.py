@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks import agree, mcf, smyth_keane
@@ -55,8 +56,14 @@ def test_the_paired_tests_see_a_steady_gain_that_is_small_beside_the_spread_of_t
     assert (p[-1] < 1e-6).all() and (p[:-1] == 1).all()
 
 
-def test_smyth_keane_finds_nearer_and_more_varied_counterfactuals_with_more_cases(printed):
-    rows = section(printed(smyth_keane.main, "--rows", "30"), "All 30")
+def test_smyth_keane_finds_nearer_and_more_varied_counterfactuals_with_more_cases(
+    printed, folder, tmp_path
+):
+    # Heat is shuffled, or it would follow the load and every answer would change both.
+    plant = pd.read_csv(folder / "plant.csv")
+    plant["heat"] = np.random.default_rng(0).permutation(plant["heat"])
+    plant.to_csv(tmp_path / "plant.csv", index=False)
+    rows = section(printed(smyth_keane.main, "--rows", "30", tables=tmp_path), "All 30")
     coverage, _, diversity, _, _, distance = (means(row[1:]) for row in rows)
     assert coverage == sorted(coverage) and coverage[-1] == 1
     assert distance == sorted(distance, reverse=True) and distance[-1] < distance[0]

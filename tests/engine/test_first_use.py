@@ -102,7 +102,8 @@ def test_the_fit_betrays_unnamed_columns_in_the_wrong_order(create, estimator, t
     table = ROWS.assign(y=target)
     model = estimator.fit(table[["a", "b"]].to_numpy(), target)
     assert create(model, table[["a", "b", "y"]], target="y").describe()["fit"] > 0.9
-    assert create(model, table[["b", "a", "y"]], target="y").describe()["fit"] < 0.5
+    with pytest.raises(InputError, match="in another order, such as a, b"):
+        create(model, table[["b", "a", "y"]], target="y")
     assert create(model, table[["a", "b"]]).describe()["fit"] is None
 
 

@@ -243,8 +243,12 @@ def test_a_classifier_with_its_own_predict_is_left_alone():
 
 
 def test_trees_that_split_on_sets_are_left_to_scikit_learn():
-    model = encoded(forest()).fit(FRAME, TARGETS["two"])
-    model[-1].is_categorical_ = np.array([True])
+    model = encoded(forest(), sparse_threshold=0)
+    if hasattr(model[-1], "categorical_features"):
+        model[-1].set_params(categorical_features=[len(NUMBERS)])
+    else:  # this version has no such trees, so the forest only claims them
+        model[-1].is_categorical_ = np.array([True])
+    model.fit(FRAME, TARGETS["two"])
     assert_same(attached(model), compiled=False)
 
 

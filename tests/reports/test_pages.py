@@ -28,7 +28,7 @@ def test_the_evidence_is_all_there(visit):
         "custom ran, left out",
         "Reference 31 other-31",
         "Trade-offs",
-        "Case #44",
+        "5 cases guided this answer",
         "immutable (2)",
     ):
         assert words in shown
