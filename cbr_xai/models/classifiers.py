@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from cbr_xai.arrays import Matrix
 from cbr_xai.errors import ModelError
@@ -89,6 +90,16 @@ def _booster_shares(model: Any, last: Any) -> tuple[Call, str] | None:
         return lambda rows: softmax(model.predict_proba(rows)), outputs.score_scale(last.n_classes_)
     if loss in _SCALES:
         return model.predict_proba, _SCALES[loss]
+    if loss == "binary:logitraw" and xgboost_models.applies_sigmoid(last):
+        # Class weights move the cut-off, the sigmoid of 0.5, back to a share of one half.
+        cut = float(expit(np.float32(0.5)))
+
+        def shares(rows: Any) -> Matrix:
+            second = model.predict_proba(rows)[:, 1].astype(float)
+            weighted: Matrix = np.column_stack([(1 - second) * cut, second * (1 - cut)])
+            return weighted / weighted.sum(axis=1)[:, None]
+
+        return shares, outputs.PAST_CUT_OFF
     return lambda rows: softmax(model.predict_proba(rows)[:, 1] - 0.5), outputs.PAST_CUT_OFF
 
 

@@ -39,6 +39,14 @@ def best_round(booster: Any) -> int | None:
     return int(best) + 1 if int(best) + 1 < booster.num_boosted_rounds() else None
 
 
+def applies_sigmoid(wrapper: Any) -> bool:
+    """Whether ``predict_proba`` transforms the raw score, as newer versions do for a raw loss."""
+    row = np.zeros((1, wrapper.n_features_in_))
+    raw = wrapper.predict(row, output_margin=True, validate_features=False)
+    share = wrapper.predict_proba(row, validate_features=False)
+    return bool(share[0, 1] != raw[0])
+
+
 def xgboost_hints(booster: Any, names: list[str] | None = None) -> Hints:
     """``names`` stand in for the booster's own where a pipeline feeds it."""
     if (names := names or booster.feature_names) is None:
