@@ -5,7 +5,6 @@ python -m benchmarks.possible FOLDER
 
 import re
 import tempfile
-import warnings
 from dataclasses import replace
 from itertools import combinations, permutations
 
@@ -18,6 +17,7 @@ from benchmarks.engineered import Engineering
 from benchmarks.tasks import KINDS, ROWS, Table, Task, load_tables
 from cbr_xai import Explanation, Policy
 from cbr_xai.arrays import Mask
+from cbr_xai.models.containment import contained
 
 _PEERS = ("DiCE", "NICE sparsity")
 _EXPECTED = 25  # rows that independent columns would give a combination that the table lacks
@@ -130,7 +130,7 @@ def main() -> None:
             variant, judge = _variant(table, form == "engineered")
             task = Task(variant, arguments.model, arguments.seed)
             if len(rows := task.questions(arguments.rows)):
-                with warnings.catch_warnings(action="ignore"):
+                with contained(np.random.default_rng(task.seed)):
                     theirs = [_theirs(task, judge, rows, name) for name in names]
                 lines.append(
                     [table.name, form, *_ours(task, judge, rows, arguments.cases), *theirs]
