@@ -7,7 +7,7 @@ from cbr_xai.policy.structure.table import words
 _ALWAYS = {
     *("sex", "gender", "male", "female", "transgender", "ismale", "isfemale"),
     *("race", "racial", "ethnic", "ethnicity", "ethnicgroup", "hispanic", "latino", "caucasian"),
-    *("nonwhite", "afam", "hisp", "woman"),
+    *("nonwhite", "hisp", "woman"),
     *("dob", "birthdate", "birthday", "birthyear", "dateofbirth", "yearofbirth", "yob", "born"),
     *("agegroup", "agegrp", "ageband", "agecat", "agerange", "ageyears", "elderly"),
     *("religion", "religious", "creed"),
