@@ -21,6 +21,7 @@ from cbr_xai.models.fast import bitmasks, machine
 from cbr_xai.models.fast.attach import attach_fast_path
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.tables.schema import Schema
+from tests.models.mixing import mixed_rows
 
 lightgbm, xgboost, catboost = map(pytest.importorskip, ("lightgbm", "xgboost", "catboost"))
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -96,11 +97,7 @@ def attached(model, frame=FRAME, **options):
 def fresh_rows(schema, size=1_500):
     """New mixes of values and midpoints, then runs in which one cell changes at a time."""
     random = np.random.default_rng(7)
-    one, other = (
-        random.permuted(schema.rows[random.integers(len(schema.rows), size=size)], axis=0)
-        for _ in range(2)
-    )
-    rows = np.where(schema.categorical | (random.random(one.shape) < 0.5), one, (one + other) / 2)
+    rows = mixed_rows(schema, size, random, schema.categorical)
     for n in range(size - 300, size):
         rows[n] = np.where(random.random(len(schema)) < 0.2, rows[n], rows[n - 1])
     return rows

@@ -21,6 +21,7 @@ from cbr_xai.models.fast.attach import attach_fast_path
 from cbr_xai.models.predictor import Predictor
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.tables.schema import Schema
+from tests.models.mixing import mixed_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 NUMBERS, CATEGORIES = ["income", "age", "debt"], ["job", "region"]
@@ -81,14 +82,8 @@ def attached(*steps, target="two", frame=FRAME):
 
 
 def fresh_rows(schema, size=500):
-    """New mixes of values, and midpoints, which is where trees put their thresholds."""
-    random = np.random.default_rng(7)
-    one, other = (
-        random.permuted(schema.rows[random.integers(len(schema.rows), size=size)], axis=0)
-        for _ in range(2)
-    )
     fixed = schema.categorical | [feature.dtype.endswith("int8") for feature in schema.features]
-    return np.where(fixed | (random.random(one.shape) < 0.5), one, (one + other) / 2)
+    return mixed_rows(schema, size, np.random.default_rng(7), fixed)
 
 
 def assert_same(wrapper, tolerance=1e-12):
