@@ -8,7 +8,7 @@ import numpy as np
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.policy.frame import NOISE, Frame
 from cbr_xai.policy.links import Ladder, Link, repair
-from cbr_xai.tables.schema import differs
+from cbr_xai.tables.distance import differs
 
 
 class Cells:

@@ -13,7 +13,7 @@ from cbr_xai.policy.structure.bind import Structure
 from cbr_xai.policy.structure.derived import ByBands, Derivation
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.records.advice import Step
-from cbr_xai.tables.schema import differs
+from cbr_xai.tables.distance import differs
 
 # The names of some rules, which rows break each, and the free columns behind each.
 _Offences = tuple[Sequence[str], Mask, Mask]
