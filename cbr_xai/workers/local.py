@@ -27,6 +27,7 @@ from cbr_xai.workers.payload import Jobs, Payload, Solved, Work
 
 AHEAD = 4  # chunks read ahead for each process
 _QUEUED = 3  # chunks that a worker holds, to stay busy while the caller solves one of its own
+_STOP_SECONDS = 2
 _ONE_THREAD = {
     f"{library}_THREADS": "1"
     for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMBA_NUM")
@@ -124,7 +125,13 @@ class _Worker:
             self._start()
 
     def stop(self) -> None:
+        """loky does not wait for the thread that feeds its queue. If Python exits while that
+        thread frees the queue's semaphores, the user is warned of a leak.
+        """
+        queue = self._pool._call_queue
         self._pool.shutdown(kill_workers=True)
+        if queue and queue._thread:
+            queue._thread.join(_STOP_SECONDS)
 
 
 def _warm_up(caller: int, payload: Payload, rehearsal: Jobs) -> None:

@@ -91,6 +91,7 @@ def test_results_are_identical_for_any_number_of_jobs(tmp_path, serial):
     assert work(tmp_path / "cases", model, jobs=3) == serial
     assert model.notes("busy")
     assert set(model.notes("arrived").values()) == {"1"}  # sent once each, and to one thread
+    assert "QueueFeederThread" not in {thread.name for thread in threading.enumerate()}
     assert not our_workers()
 
 
