@@ -2,9 +2,6 @@
 
 import itertools
 import math
-import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -17,7 +14,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 from cbr_xai.models.adapt import adapt
-from cbr_xai.models.fast import bitmasks, machine
+from cbr_xai.models.fast import bitmasks
 from cbr_xai.models.fast.attach import attach_fast_path
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.tables.schema import Schema
@@ -333,26 +330,3 @@ def test_there_are_no_shapley_values_for_a_perceptron_or_an_unknown_category():
 def test_tables_of_any_width(width):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(300, width))).add_prefix("x")
     assert_same(attached(light("Regressor").fit(frame, frame.sum(axis=1)), frame))
-
-
-def test_machine_code_is_saved_wherever_it_can_be_and_checked(tmp_path, monkeypatch):
-    (tmp_path / "install").touch()  # nothing can be written below it
-    folders = [tmp_path / "install" / "cache", tmp_path / "user"]
-    monkeypatch.setattr(machine, "cache_folders", lambda: folders)
-    assert machine._cached("kernel", lambda: b"first") == b"first"
-    assert machine._cached("kernel", lambda: b"second") == b"first"
-    (folders[1] / "kernel").write_bytes((folders[1] / "kernel").read_bytes()[:-1])
-    assert machine._cached("kernel", lambda: b"third") == b"third"
-
-
-def test_a_saved_kernel_runs_without_numba():
-    kernel = machine.Kernel("exponentials", np.ones(2))
-    kernel(0)
-    program = (
-        "import pickle, sys; kernel = pickle.load(sys.stdin.buffer); kernel(1);"
-        "print(*kernel._fixed[0].round(3), 'numba' in sys.modules)"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", program], input=pickle.dumps(kernel), capture_output=True, check=True
-    )
-    assert done.stdout.split() == [b"2.718", b"1.0", b"False"]

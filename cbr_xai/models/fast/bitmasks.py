@@ -14,7 +14,7 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix
 from cbr_xai.models.fast.kinds import Unsupported
-from cbr_xai.models.fast.machine import Kernel
+from cbr_xai.models.fast.tree_kernels import score_bitmasks
 from cbr_xai.models.fast.trees import Trees
 
 _MOST_LEAVES = 512
@@ -69,7 +69,7 @@ class Bitmasks:
         starts = np.cumsum([0, *map(len, edges)])
         tables = table, self._length, lines, np.concatenate(edges), starts, len(edges)
         shape = self._bottom, self._joins, first_leaf.astype(np.int32), count, words
-        self._score = Kernel("score_bitmasks", trees.worth[order], *trees.sums[1:], *tables, *shape)
+        self._score = score_bitmasks.bound(trees.worth[order], *trees.sums[1:], *tables, *shape)
 
     def margins(self, values: Matrix) -> Matrix:
         """The sums of the leaves that rows reach, from their inputs."""

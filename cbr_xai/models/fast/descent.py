@@ -7,7 +7,7 @@ below and above all others, and each different test on a category becomes a colu
 import numpy as np
 
 from cbr_xai.arrays import Matrix
-from cbr_xai.models.fast.machine import Kernel
+from cbr_xai.models.fast.tree_kernels import score_descent
 from cbr_xai.models.fast.trees import Trees
 
 _LANES = 8  # rows that the kernel takes down together
@@ -41,7 +41,7 @@ class Descent:
         columns = trees.answers, inputs, bases, *kinds, *self._shape
         forest = nodes, nodes.view(float), trees.children.size, len(trees.roots)
         worth = trees.worth[(~references).clip(0)]  # by node
-        self._score = Kernel("score_descent", worth, *trees.sums[1:], *columns, *forest)
+        self._score = score_descent.bound(worth, *trees.sums[1:], *columns, *forest)
 
     def margins(self, values: Matrix) -> Matrix:
         """The sums of the leaves that rows reach, from their inputs."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.errors import ModelError
+from cbr_xai.kernels import Kernel
 from cbr_xai.models.fast.inputs import Inputs
-from cbr_xai.models.fast.machine import Kernel
+from cbr_xai.models.fast.kernels import find_outside
 from cbr_xai.models.fast.operations import Column, blank
 from cbr_xai.models.wrapper import ModelWrapper
 from cbr_xai.tables.feature import Feature
@@ -30,9 +31,9 @@ class Domain:
     whole: Mask  # the features that must be whole numbers
 
     @cached_property
-    def _find(self) -> Kernel:
+    def _find(self) -> Kernel[..., None]:
         marks = self.required.view(np.uint8), self.whole.view(np.uint8)
-        return Kernel("find_outside", self.low, self.high, *marks, len(self.low))
+        return find_outside.bound(self.low, self.high, *marks, len(self.low))
 
     def outside(self, rows: Matrix) -> Mask | None:
         """Which of some contiguous rows lie outside; None if none does."""

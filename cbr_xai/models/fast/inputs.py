@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix
-from cbr_xai.models.fast.machine import Kernel
+from cbr_xai.models.fast.kernels import read_inputs
 from cbr_xai.models.fast.operations import OPERATIONS, Column
 
 
@@ -22,7 +22,7 @@ class Inputs:
         codes = np.array([OPERATIONS.index(operation) for operation, _ in steps], np.intp)
         constants = np.array([constant for _, constant in steps], float)
         program = self.features, self.category.view(np.uint8), starts, codes, constants
-        self._read = Kernel("read_inputs", *program, len(columns), width)
+        self._read = read_inputs.bound(*program, len(columns), width)
 
     def __len__(self) -> int:
         return len(self.category)

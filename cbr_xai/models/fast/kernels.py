@@ -1,32 +1,18 @@
 # mypy: ignore-errors
-"""The inner loops. This file is imported only to be compiled; see ``machine.py``.
+"""The inner loops of compiled models.
 
-Every array arrives as a bare pointer to its cells, row after row, so nothing here allocates,
-raises or checks bounds. The class that binds a kernel describes its arrays. Sums are made in one
+Every array arrives as a bare pointer to its cells, row after row, so that no time goes on
+checking bounds. The class that binds a kernel describes its arrays. Sums are made in one
 fixed order, so that a row's output does not depend on the rows beside it.
 """
 
 import math
 
-import numba
 import numpy as np
-from numba.extending import intrinsic
 
-inlined = numba.njit(inline="always", error_model="numpy")
-
-
-@intrinsic
-def lowest_bit(context, word):
-    """The place of the lowest bit that is set; the word's width if none is."""
-
-    def emit(context, builder, signature, arguments):
-        place = builder.cttz(arguments[0], context.get_constant(numba.boolean, False))
-        return context.cast(builder, place, word, numba.intp)
-
-    return numba.intp(word), emit
+from cbr_xai.kernels import kernel
 
 
-@inlined
 def _operate(code, value, constant):
     """One of ``operations.OPERATIONS``, by its place in that list."""
     if code == 0:
@@ -56,6 +42,7 @@ def _operate(code, value, constant):
     return math.log1p(value) if code == 12 else math.log(value) if code == 13 else math.sqrt(value)
 
 
+@kernel
 def find_outside(low, high, required, whole, width, rows, count, outside):
     """Mark the rows that are not in the domain, and leave their number after the last mark."""
     total = 0
@@ -71,6 +58,7 @@ def find_outside(low, high, required, whole, width, rows, count, outside):
     outside[count] = total
 
 
+@kernel
 def read_inputs(source, category, starts, codes, constants, inputs, width, rows, count, out):
     """Coded rows as inputs. A cell that equals the one above it is not worked out again."""
     for row in range(count):
@@ -87,6 +75,7 @@ def read_inputs(source, category, starts, codes, constants, inputs, width, rows,
             out[row * inputs + n] = value
 
 
+@kernel
 def first_layer(weights, bias, lines, category, inputs, units, values, count, out):
     """The bias, plus a line of weights for each category and a multiple of one for each number."""
     for row in range(count):
@@ -108,6 +97,7 @@ def first_layer(weights, bias, lines, category, inputs, units, values, count, ou
                 out[row * units + unit] += weights[line + unit] * factor
 
 
+@kernel
 def exponentials(values, count):
     """The C library's exponential, which the boosters use and numpy's may differ from."""
     for n in range(count):

@@ -7,9 +7,9 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.models.fast.encoder import Encoder
+from cbr_xai.models.fast.kernels import first_layer
 from cbr_xai.models.fast.kinds import kind
 from cbr_xai.models.fast.links import logistic
-from cbr_xai.models.fast.machine import Kernel
 
 # BLAS picks its order of additions by the shape of a product. Giving it blocks of one height,
 # which its usual tile sizes divide, makes a row's output the same in any batch.
@@ -53,7 +53,7 @@ class Layers:
         self._lines = np.cumsum([0, *[1] * len(encoder.numbers), *map(len, folded)])[:-1]
         bias = np.broadcast_to(biases[0], self._units).astype(float)
         kinds = self.inputs.category.view(np.uint8), len(self.inputs)
-        self._first = Kernel("first_layer", self._weights, bias, self._lines, *kinds, self._units)
+        self._first = first_layer.bound(self._weights, bias, self._lines, *kinds, self._units)
 
     def margins(self, values: Matrix) -> Matrix:
         """The last layer before its activation, from rows' inputs."""

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from cbr_xai.arrays import Matrix
+from cbr_xai.models.fast.kernels import exponentials
 from cbr_xai.models.fast.kinds import Unsupported
-from cbr_xai.models.fast.machine import Kernel
 
 _TOLERANCE, _SINGLE_TOLERANCE = 1e-12, 1e-5
-_EXPONENTIALS = Kernel("exponentials")
 
 
 @cache
@@ -30,7 +29,7 @@ def logistic(scores: Matrix) -> Matrix:
 
 def _exp(scores: Matrix) -> Matrix:
     values = np.array(scores, order="C")
-    _EXPONENTIALS(values, values.size)
+    exponentials(values, values.size)
     return values
 
 

@@ -1,14 +1,14 @@
 # mypy: ignore-errors
 """The inner loop for trees' Shapley values. See ``kernels.py`` for the rules."""
 
-from cbr_xai.models.fast.kernels import inlined, lowest_bit
+from cbr_xai.kernels import kernel, lowest_bit
 
 
-@inlined
 def _goes_right(tests, thresholds, answers, node, value, level):
     return int(value > thresholds[3 * node]) | answers[tests[6 * node + 3] + level]
 
 
+@kernel
 def tree_shapley(
     worth, runs, groups, size, tests, thresholds, answers, roots, category, inputs,
     values, count, weights, players, shares, side, levels, stack, failed, taken, needs, gains, out,

@@ -13,8 +13,8 @@ from cbr_xai.arrays import Indices, Matrix, Vector
 from cbr_xai.models.fast.catboost_dump import Part, Split, Symmetric, first_hash
 from cbr_xai.models.fast.encoder import Encoder
 from cbr_xai.models.fast.kinds import Unsupported
-from cbr_xai.models.fast.machine import Kernel
 from cbr_xai.models.fast.operations import Column, narrow
+from cbr_xai.models.fast.tree_kernels import score_symmetric
 from cbr_xai.models.fast.trees import Ensemble, Trees
 
 _MOST_LEAVES = 500_000  # of all trees, when they are written out as ordinary ones
@@ -113,8 +113,7 @@ class Combinations:
         trees, bits = np.array([split[:2] for split in flat], np.int32).T
         lookup, answers = _lookup([[test for *_, test in own] for own in splits.values()])
         self._sizes = len(parts), len(splits), len(flat), len(model.trees)
-        self._score = Kernel(
-            "score_symmetric",
+        self._score = score_symmetric.bound(
             *(model.worth, np.zeros(self._margins), np.array([0, len(model.trees)]), self._margins),
             *(self.inputs.category.view(np.uint8), len(self.inputs)),
             *(self._owners.searchsorted(np.arange(len(self.inputs) + 1)), self._borders),

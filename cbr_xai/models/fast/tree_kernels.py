@@ -5,10 +5,9 @@ import math
 
 import numpy as np
 
-from cbr_xai.models.fast.kernels import inlined, lowest_bit
+from cbr_xai.kernels import kernel, lowest_bit
 
 
-@inlined
 def _add_leaves(worth, start, runs, groups, size, leaves, by_row, by_tree, first, count, out):
     """Sum each row's leaves in the trees' order and the precision of ``worth``, four at a time."""
     for row in range(0, count, 4):
@@ -28,12 +27,12 @@ def _add_leaves(worth, start, runs, groups, size, leaves, by_row, by_tree, first
                 out[(first + r3) * groups * size + margin] = d
 
 
-@inlined
 def _intersect(source, a, b, c, d, target, at, length):
     for n in range(length):
         target[at + n] = source[a + n] & source[b + n] & source[c + n] & source[d + n]
 
 
+@kernel
 def score_bitmasks(
     worth, start, runs, groups, size, table, length, lines, edges, edge_starts, inputs,
     bottom, joins, first_leaf, trees, words, values, count, state, bits, leaves, out,
@@ -99,6 +98,7 @@ def score_bitmasks(
             )
 
 
+@kernel
 def score_symmetric(
     worth, start, runs, size, category, inputs, input_parts, borders, word_starts, words,
     use_starts, uses, member_starts, members, bucket_starts, shifts, buckets, keys, entries,
@@ -145,11 +145,11 @@ def score_symmetric(
             _add_leaves(worth, start, runs, 1, size, leaves, trees, 1, top, row - top + 1, out)
 
 
-@inlined
 def _step(nodes, thresholds, cells, row, node):
     return nodes[4 * node + 3] + int(cells[nodes[4 * node + 2] + row] > thresholds[2 * node])
 
 
+@kernel
 def score_descent(
     worth, start, runs, groups, size, answers, sources, bases, category, inputs, columns, block,
     nodes, thresholds, first_root, trees, values, count, cells, leaves, out,

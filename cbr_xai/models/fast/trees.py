@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.kernels import Kernel
 from cbr_xai.models.fast.encoder import Encoder
 from cbr_xai.models.fast.inputs import Inputs
 from cbr_xai.models.fast.kinds import Unsupported
-from cbr_xai.models.fast.machine import Kernel
 from cbr_xai.models.fast.operations import Column, Operation
+from cbr_xai.models.fast.shapley_kernels import tree_shapley
 
 _WORD = 64  # background rows that go down a tree together
 
@@ -122,14 +123,14 @@ class Trees:
         ]
 
     @cached_property
-    def _attribute(self) -> Kernel:
+    def _attribute(self) -> Kernel[..., None]:
         """The kernel reads each test as 24 bytes: its threshold, input, base and two children."""
         tests = np.empty((len(self.input), 6), np.int32)
         tests.view(float)[:, 0], tests[:, 2], tests[:, 3] = self.threshold, self.input, self.base
         tests[:, 4:] = self.children
         forest = tests, tests.view(float), self.answers, self.roots
         kinds = self.inputs.category.view(np.uint8), len(self.inputs)
-        return Kernel("tree_shapley", self.worth, *self.sums[2:], *forest, *kinds)
+        return tree_shapley.bound(self.worth, *self.sums[2:], *forest, *kinds)
 
     @cached_property
     def layers(self) -> list[Indices]:

@@ -1,0 +1,11 @@
+"""Kernels: loops in plain Python that run as machine code.
+
+An answer works on hundreds of small arrays, where each numpy call costs more than its arithmetic.
+A function marked ``@kernel`` may use numbers, loops, ``math``, constants, frozen parameter objects
+and other such functions. It cannot make arrays, so its caller passes one for each result. An index
+out of range raises IndexError.
+"""
+
+from cbr_xai.kernels.calling import Kernel, Passed, kernel, lowest_bit
+
+__all__ = ["Kernel", "Passed", "kernel", "lowest_bit"]

@@ -1,0 +1,133 @@
+"""A kernel's machine code, which is kept on disk.
+
+Importing numba and loading from its own cache takes longer than a whole one-row command may. So
+numba only compiles, once for each processor and version, and llvmlite loads the result.
+"""
+
+import ctypes
+import hashlib
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeAlias
+
+from cbr_xai.atomic import write_atomically
+
+ENTRY = "cbr_xai_kernel"
+_HERE = Path(__file__).parent
+_LOCK = threading.Lock()  # LLVM is not safe for threads
+_RESULTS = {float: ctypes.c_double, int: ctypes.c_int64}
+
+# For each argument: int, float, a Layout, or an array's type letter once for each dimension.
+Kinds: TypeAlias = tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The attributes of an object that is passed whole."""
+
+    names: tuple[str, ...]
+    kinds: Kinds
+
+
+@cache
+def load(function: Any, kinds: Kinds) -> Callable[[bytes], Any]:
+    """The compiled function, which takes its arguments' words."""
+    import llvmlite
+    import llvmlite.binding as llvm
+
+    def compiled() -> bytes:
+        from cbr_xai.kernels.compiler import compile_kernel
+
+        return bytes(machine.emit_object(compile_kernel(function, kinds, machine)))
+
+    with _LOCK:
+        machine, processor = _target()
+        sources = [*map(_digest, sorted(_HERE.glob("*.py"))), _sources(function)]
+        key = repr((sources, kinds, processor, llvmlite.__version__))
+        name = f"{function.__name__.strip('_')}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.bin"
+        code = _cached(name, compiled)
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target()[0])
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        address = engine.get_function_address(ENTRY)
+    # numba's convention: where the result goes, where an exception goes, then the arguments.
+    entry: Any = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)(address)
+    entry.owners = engine, code  # it lives as long as these do
+    result = _RESULTS.get(function.__annotations__.get("return"))
+    slots = (result or ctypes.c_int64) * 1, ctypes.c_void_p * 1
+
+    def run(words: bytes) -> Any:
+        if entry(out := slots[0](), slots[1](), words):
+            raise IndexError(f"{function.__name__} was given arrays that do not fit together")
+        return out[0] if result else None
+
+    return run
+
+
+def _target() -> tuple[Any, tuple[str, ...]]:
+    import llvmlite.binding as llvm
+
+    triple, *processor = _processor()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(*processor, opt=3, jit=True), (triple, *processor)
+
+
+@cache
+def _processor() -> tuple[str, ...]:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    features = llvm.get_host_cpu_features().flatten()
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def globals_of(function: Any) -> dict[str, Any]:
+    """What a function names in its module. Another kernel stands as its own function."""
+    found = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    return {n: getattr(own, "__wrapped__", own) for n, own in found.items() if own is not None}
+
+
+@cache
+def _sources(function: Any) -> str:
+    """A digest of all that goes into a function's code: its file, constants and helpers."""
+    parts = [function.__name__, _digest(Path(function.__code__.co_filename))]
+    for value in globals_of(function).values():
+        if isinstance(value, FunctionType):
+            parts.append(_sources(value))
+        elif isinstance(value, int | float | tuple) or is_dataclass(value):
+            parts.append(repr(value))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+@cache
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def cache_folders() -> list[Path]:
+    """Where machine code is looked for. It is saved in the first that can be written to."""
+    from platformdirs import user_cache_path
+
+    return [_HERE / "__pycache__", user_cache_path("cbr-xai") / "kernels"]
+
+
+def _cached(file: str, make: Callable[[], bytes]) -> bytes:
+    """A file's code. It is stored after its checksum, since damaged code would crash Python."""
+    for folder in cache_folders():
+        with suppress(OSError):
+            saved = (folder / file).read_bytes()
+            if hashlib.sha256(saved[32:]).digest() == saved[:32]:
+                return saved[32:]
+    code = make()
+    for folder in cache_folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / file, [hashlib.sha256(code).digest(), code])
+            break
+    return code
