@@ -6,6 +6,7 @@ and other such functions. It cannot make arrays, so its caller passes one for ea
 out of range raises IndexError.
 """
 
-from cbr_xai.kernels.calling import Kernel, Passed, kernel, lowest_bit
+from cbr_xai.kernels.calling import Kernel, Passed, kernel
+from cbr_xai.kernels.helpers import clamp, lowest_bit, rank_in
 
-__all__ = ["Kernel", "Passed", "kernel", "lowest_bit"]
+__all__ = ["Kernel", "Passed", "clamp", "kernel", "lowest_bit", "rank_in"]

@@ -15,7 +15,8 @@ from cbr_xai.kernels.machine import Kinds, Layout, load
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_address, _first_byte = ctypes.addressof, ctypes.c_char.from_buffer
+_address = ctypes.addressof
+_first_byte: Any = ctypes.c_char.from_buffer
 _WORDS = [struct.Struct(f"{count}q").pack for count in range(8)]
 _REAL = struct.Struct("d").pack
 
@@ -58,11 +59,6 @@ def kernel(function: Callable[P, R]) -> Kernel[P, R]:
     return Kernel(function)
 
 
-def lowest_bit(word: int) -> int:
-    """The place of the lowest bit that is set. In a kernel, the word's width if none is."""
-    return (word & -word).bit_length() - 1
-
-
 def _rebound(module: str, name: str, fixed: tuple[Any, ...]) -> Any:
     return getattr(import_module(module), name).bound(*fixed)
 
@@ -87,8 +83,9 @@ def _pack(values: Any) -> tuple[Kinds, bytes, list[Any]]:
             arrays.append(value)
         elif isinstance(value, Passed):
             if (known := value.__dict__.get("_packed")) is None:
-                own, *rest = _pack([getattr(value, name) for name in _annotated(type(value))])
-                known = value.__dict__["_packed"] = _layout(type(value), own), *rest
+                owner: Any = type(value)
+                own, *rest = _pack([getattr(value, name) for name in _annotated(owner)])
+                known = value.__dict__["_packed"] = _layout(owner, own), *rest
             kind = known[0]
             words += known[1]
             arrays.append(known)

@@ -16,7 +16,7 @@ from numba import types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from cbr_xai.kernels.calling import lowest_bit
+from cbr_xai.kernels.helpers import lowest_bit
 from cbr_xai.kernels.machine import ENTRY, Kinds, Layout, globals_of
 
 # Without numba's runtime nothing counts references, and nothing can be allocated.

@@ -20,7 +20,7 @@ from cbr_xai.atomic import write_atomically
 ENTRY = "cbr_xai_kernel"
 _HERE = Path(__file__).parent
 _LOCK = threading.Lock()  # LLVM is not safe for threads
-_RESULTS = {float: ctypes.c_double, int: ctypes.c_int64}
+_RESULTS: dict[Any, Any] = {float: ctypes.c_double, int: ctypes.c_int64}
 
 # For each argument: int, float, a Layout, or an array's type letter once for each dimension.
 Kinds: TypeAlias = tuple[Any, ...]
@@ -59,7 +59,7 @@ def load(function: Any, kinds: Kinds) -> Callable[[bytes], Any]:
     entry: Any = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)(address)
     entry.owners = engine, code  # it lives as long as these do
     result = _RESULTS.get(function.__annotations__.get("return"))
-    slots = (result or ctypes.c_int64) * 1, ctypes.c_void_p * 1
+    slots: Any = (result or ctypes.c_int64) * 1, ctypes.c_void_p * 1
 
     def run(words: bytes) -> Any:
         if entry(out := slots[0](), slots[1](), words):

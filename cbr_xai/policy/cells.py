@@ -1,41 +1,53 @@
 """The limits on each cell of a row: range, precision, and the rules that the policy declares."""
 
+import math
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.policy.frame import NOISE, Frame
+from cbr_xai.kernels import Passed, clamp, kernel
+from cbr_xai.policy.frame import NOISE, Frame, on_grid
 from cbr_xai.policy.links import Ladder, Link, repair
+from cbr_xai.policy.structure.codes import amount
 from cbr_xai.tables.distance import differs
 
 
-class Cells:
+class Cells(Passed):
     """What may change in one coded row ``x``. A cell may always keep its value.
 
     ``low`` and ``high`` are the extreme values that a changed number may take; for a feature
     that is not ``free``, both are its own value (or the lowest seen, if that is missing).
     """
 
+    frame: Frame
+    x: Vector
+    amounts: Vector  # ``x`` with its codes for "unknown" as missing values
+    low: Vector
+    high: Vector
+    free: Mask
+    allowed_codes: Mask  # of the categories that have rules, from ``frame.choice_starts`` on
+
     def __init__(self, frame: Frame, x: Vector, cost: Vector) -> None:
-        self._frame, self.x, self.cost = frame, x, cost
+        self.frame, self.x, self.cost = frame, x, cost
         self.tick: Vector = frame.tick
         self.schema = frame.schema  # its ranges and precision leave out the codes for "unknown"
-        self._amounts = amounts = frame.codes.blanked(x)
+        self.amounts = amounts = frame.codes.blanked(x)
         missing = np.isnan(amounts)
         self._noise = NOISE * np.fmax(frame.size, np.abs(amounts))
-        low = self._rounded(np.fmax(frame.low, amounts - frame.fall), up=True)
-        high = self._rounded(np.fmin(frame.high, amounts + frame.rise), up=False)
-        self._alternatives: dict[tuple[int, bytes], Indices] = {}
+        low = self._rounded(np.arange(len(x)), np.fmax(frame.low, amounts - frame.fall), up=True)
+        high = self._rounded(np.arange(len(x)), np.fmin(frame.high, amounts + frame.rise), up=False)
+        self.allowed_codes = np.empty(frame.choice_starts[-1], dtype=bool)
         self._allowed: dict[int, Mask] = {}
         for n, rules in frame.by_category.items():
             codes = np.arange(float(frame.schema.features[n].known))
-            self._allowed[n] = codes != x[n]
+            self._allowed[n] = self.allowed_codes[frame.choice_starts[n] :][: len(codes)]
+            self._allowed[n][:] = codes != x[n]
             for rule in rules:
                 self._allowed[n] &= rule.allows(x[n], codes, 0.0)
         self.low, self.high = low, high
-        self.free: Mask = frame.open & ~(missing & frame.relative)
+        self.free = frame.open & ~(missing & frame.relative)
         self._close()
         self._all_links = [Link(rule, frame.scales, x, self._noise) for rule in frame.links]
         # A link to a derived column cannot be repaired, since that column does not move by itself.
@@ -75,82 +87,28 @@ class Cells:
         if n in self._allowed:
             self._allowed[n] &= ~(link.scale(np.arange(len(self._allowed[n]))) > cap)
         elif cap < self.high[n]:
-            self.high[n] = self._rounded_at(n, cap, up=False)
+            self.high[n] = self._rounded(np.array([n]), np.array([cap], dtype=float), up=False)[0]
         self._close()
 
-    def _rounded(self, values: Vector, up: bool) -> Vector:
-        """One value per feature, moved up or down onto its precision or step."""
-        ticks = self._frame.schema.ticks
-        count = np.rint(values * ticks)
-        count = count + (count / ticks < values) if up else count - (count / ticks > values)
-        rounded: Vector = count / ticks + 0.0
-        for n in self._frame.stepped:
-            rounded[n] = self._rounded_at(n, values[n], up)
+    def _rounded(self, columns: Indices, values: Vector, up: bool) -> Vector:
+        """Values for some features, moved up or down onto their precision or step."""
+        rounded = np.array(values, dtype=float)
+        _round(self.frame, self.x, columns, rounded, 1 if up else -1)
         return rounded
 
-    def _rounded_at(self, n: int, values: Any, up: bool | None = None) -> Any:
-        """Values of one feature moved up, down or to the nearest point of its precision or step."""
-        frame, own = self._frame, self.x[n]
-        if n in frame.stepped:
-            count = np.rint((values - own) / self.tick[n])
-
-            def value(count: Any) -> Any:
-                clean = np.rint((own + count * self.tick[n]) * frame.fine[n]) / frame.fine[n]
-                return np.where(count == 0, own, clean + 0.0)
-        else:
-            count = np.rint(values * frame.schema.ticks[n])
-
-            def value(count: Any) -> Any:
-                return count / frame.schema.ticks[n] + 0.0
-
-        if up is None:
-            return value(count)
-        return value(count + (value(count) < values) if up else count - (value(count) > values))
-
-    def placed(self, columns: Indices, values: Vector, up: Mask) -> Vector:
-        """Values for some numbers, moved up or down onto their precision and into their range."""
-        ticks = self.schema.ticks[columns]
-        count = (values * ticks).round(6)
-        near = np.where(up, np.ceil(count), np.floor(count)) / ticks + 0.0
-        for n in self._frame.stepped:
-            own = columns == n
-            near[own] = np.where(
-                up[own], *(self._rounded_at(n, values[own], u) for u in (True, False))
-            )
-        return np.asarray(np.minimum(np.maximum(near, self.low[columns]), self.high[columns]))
-
-    def alternatives(self, field: int, values: Vector) -> Indices:
-        """The places of the values that a field may change to; for a number, nearest first."""
-        if (key := (field, values.tobytes())) not in self._alternatives:
-            places = self._allows(field, values).nonzero()[0]
-            if self._frame.fields.is_number(field):
-                gaps = np.abs(values[places] - self.x[self._frame.fields.columns[field][0]])
-                places = places[gaps.argsort(kind="stable")]
-            self._alternatives[key] = places
-        return self._alternatives[key]
-
-    def _allows(self, field: int, values: Vector) -> Mask:
-        fields = self._frame.fields
-        if group := fields.groups.get(field):
-            on, free = self.x[group.columns] == group.on, self.free[group.columns]
-            levels = np.append(free & ~on, group.dropped and (free & on).any())
-            return np.asarray((values[:, None] == np.flatnonzero(levels)).any(axis=1))
-        n = int(fields.columns[field][0])
-        if not self.free[n]:
-            return np.zeros(len(values), dtype=bool)
-        if self.schema.categorical[n]:
-            return np.asarray((values[:, None] == self.choices[n]).any(axis=1))
-        placed = self.placed(np.full(len(values), n), values, values > self.x[n])
-        return np.asarray((placed == values) & (values != self.x[n]))
+    def placed(self, column: int, values: Vector) -> Vector:
+        """Values for a number, moved away from its own onto its precision, within its range."""
+        placed = np.array(values, dtype=float)
+        _place_all(self, column, placed)
+        return placed
 
     @cached_property
     def choices(self) -> dict[int, Vector]:
         """For each free category, the codes that it may change to, commonest first."""
-        schema, choices = self._frame.schema, {}
-        for n in np.flatnonzero(self.free & schema.categorical).tolist():
-            codes = np.arange(float(schema.features[n].known))
-            allowed = self._allowed[n] if n in self._allowed else codes != self.x[n]
-            choices[n] = codes[allowed & (codes <= self.high[n])]
+        choices = {}
+        for n in np.flatnonzero(self.free & self.schema.categorical).tolist():
+            codes = np.empty(self.schema.features[n].known)
+            choices[n] = codes[: list_choices(self, n, codes)]
         return choices
 
     @cached_property
@@ -158,55 +116,33 @@ class Cells:
         linked = {n for link in self._links for n in (link.feature, link.partner)}
         return {
             n: Ladder(
-                self.x[n], self._frame.scales[n], partial(self._snap, n) if self.free[n] else None
+                self.x[n], self.frame.scales[n], partial(self._snap, n) if self.free[n] else None
             )
             for n in linked
         }
 
     def _snap(self, n: int, levels: Vector, up: bool) -> Vector:
         if n not in self._allowed:
-            return np.asarray(np.clip(self._rounded_at(n, levels, up), self.low[n], self.high[n]))
-        scale, codes = self._frame.scales[n], self.choices[n]
+            near = self._rounded(np.full(len(levels), n), levels, up)
+            return near.clip(self.low[n], self.high[n])
+        scale, codes = self.frame.scales[n], self.choices[n]
         codes = codes[np.argsort(scale(codes))]
         places = np.searchsorted(scale(codes), levels, "left" if up else "right") - (not up)
         return codes[np.clip(places, 0, len(codes) - 1)]
 
     def project(self, rows: Matrix) -> Matrix:
         """The nearest rows whose cells and links obey the rules."""
-        schema, x = self._frame.schema, self.x
-        near = rows * schema.ticks
-        np.rint(near, out=near)
-        near /= schema.ticks
-        near += 0.0  # no minus zero
-        for n in self._frame.stepped:
-            if self.free[n]:
-                near[:, n] = self._rounded_at(n, rows[:, n])
-        np.fmin(np.fmax(near, self.low, out=near), self.high, out=near)
-        stay = (rows == x) | np.isnan(rows) | ~self.free | (schema.categorical & (near != rows))
-        if self._frame.codes.columns:
-            stay |= self._frame.codes.find(rows) | self._frame.codes.find(near)
-        for n, allowed in self._allowed.items():
-            if self.free[n]:
-                stay[:, n] |= ~allowed[near[:, n].astype(np.intp)]
-        for n in self._odd:  # never answer a wish to go one way by going the other
-            stay[:, n] |= (near[:, n] > x[n]) != (rows[:, n] > x[n])
-        near = np.where(stay, x, near)
+        near = np.array(rows, dtype=float, order="C")
+        if near.shape[1:] != self.x.shape:
+            raise ValueError(f"rows must have the shape (n, {len(self.x)}), not {near.shape}")
+        _project(self, near)
         if self._links:
-            repair(near, x, self._links, self._ladders)
+            repair(near, self.x, self._links, self._ladders)
         return near
-
-    @cached_property
-    def _odd(self) -> list[int]:
-        """The free numbers whose own value is out of their range or between two ticks."""
-        schema = self._frame.schema
-        odd = np.clip(schema.snap(self.x), self.low, self.high) != self.x
-        return list(
-            np.flatnonzero(odd & self.free & ~schema.categorical & ~np.isnan(self._amounts))
-        )
 
     def broken(self, rows: Matrix) -> dict[str, Mask]:
         """Which rows break which rule, judged from the rules and not from ``low`` and ``high``."""
-        frame, schema, x = self._frame, self._frame.schema, self.x
+        frame, schema, x = self.frame, self.frame.schema, self.x
         changed, missing = differs(x, rows), np.isnan(rows)
         given, coded = changed & ~missing, changed & frame.codes.find(rows)
         chosen = given & ~coded & ~frame.derived
@@ -225,7 +161,69 @@ class Cells:
             n = rule.position
             moved = changed[:, n] if rule.kind == "immutable" else given[:, n]
             if moved.any():
-                wrong = moved & ~rule.allows(self._amounts[n], rows[:, n], self._noise[n])
+                wrong = moved & ~rule.allows(self.amounts[n], rows[:, n], self._noise[n])
                 found[rule.name] = found.get(rule.name, False) | wrong
         found |= {link.name: link.broken(rows) for link in self._all_links}
         return {name: mask for name, mask in found.items() if mask.any()}
+
+
+def may_choose(cells: Cells, n: int, code: float) -> bool:
+    """Whether a category may change to a code."""
+    if not (cells.free[n] and 0 <= code <= cells.high[n] and code == np.floor(code)):
+        return False
+    start, end = cells.frame.choice_starts[n], cells.frame.choice_starts[n + 1]
+    return bool(code != cells.x[n] if start == end else cells.allowed_codes[start + int(code)])
+
+
+@kernel
+def list_choices(cells: Cells, n: int, codes: Vector) -> int:
+    """Fill ``codes`` with the first that a category may change to. Gives their number."""
+    count = 0
+    for code in range(int(cells.high[n]) + 1):
+        if count < len(codes) and may_choose(cells, n, float(code)):
+            codes[count] = code
+            count += 1
+    return count
+
+
+def place(cells: Cells, n: int, value: float, up: bool) -> float:
+    """A number moved up or down onto its precision and into its range."""
+    if cells.frame.stepped[n]:
+        near = on_grid(cells.frame, n, cells.x[n], value, 1 if up else -1)
+    else:
+        count = np.rint(value * cells.frame.ticks[n] * 1e6) / 1e6
+        near = (np.ceil(count) if up else np.floor(count)) / cells.frame.ticks[n] + 0.0
+    return clamp(near, cells.low[n], cells.high[n])
+
+
+@kernel
+def _place_all(cells: Cells, n: int, values: Vector) -> None:
+    for i in range(len(values)):
+        values[i] = place(cells, n, values[i], values[i] > cells.x[n])
+
+
+@kernel
+def _round(frame: Frame, x: Vector, columns: Indices, values: Vector, side: int) -> None:
+    for i in range(len(values)):
+        values[i] = on_grid(frame, columns[i], x[columns[i]], values[i], side)
+
+
+@kernel
+def _project(cells: Cells, rows: Matrix) -> None:
+    for r in range(len(rows)):
+        for n in range(len(cells.x)):
+            if rows[r, n] != cells.x[n]:
+                rows[r, n] = _nearest(cells, n, rows[r, n])
+
+
+def _nearest(cells: Cells, n: int, wish: float) -> float:
+    """The nearest value that a cell may take."""
+    frame, own = cells.frame, float(cells.x[n])
+    if not cells.free[n] or math.isnan(amount(frame.codes, n, wish)):
+        return own
+    if frame.categorical[n]:
+        return wish + 0.0 if wish >= cells.low[n] and may_choose(cells, n, wish) else own
+    near = clamp(on_grid(frame, n, own, wish, 0), cells.low[n], cells.high[n])
+    # A value that is out of range or between two ticks could go the other way than was wished.
+    turned = (near > own) != (wish > own) and not math.isnan(cells.amounts[n])
+    return own if turned or math.isnan(amount(frame.codes, n, near)) else near

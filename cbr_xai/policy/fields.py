@@ -1,11 +1,13 @@
 """Fields: what a person knows as one thing. That is a column, or the one-hot columns of one."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.errors import InputError
+from cbr_xai.kernels import Passed, kernel
 from cbr_xai.policy.blanks import is_blank
 from cbr_xai.policy.structure.groups import split_names
 from cbr_xai.policy.structure.parameters import STRUCTURE
@@ -61,8 +63,16 @@ class Group:
         return f"other than {', '.join(self.levels[:-1])} or {self.levels[-1]}"
 
 
-class Fields:
+class Fields(Passed):
     """The fields in the order of their first columns. ``of`` has each column's field."""
+
+    of: Indices
+    members: Indices  # the columns, field after field
+    starts: Indices  # where each field's begin among them
+    grouped: Mask  # by field: whether it is one-hot
+    dropped: Mask
+    on: Vector  # by one-hot column: its two values
+    off: Vector
 
     def __init__(self, schema: Schema, groups: Sequence[Group]) -> None:
         self.schema = schema
@@ -75,18 +85,15 @@ class Fields:
         self.columns: list[Indices] = list(self._first[:, None])
         for field, group in self.groups.items():
             self.names[field], self.columns[field] = group.name, group.columns
-        if groups:  # all groups side by side, so that one pass serves them all
-            sizes = np.array([len(group.columns) for group in groups])
-            self._members, self._on, self._off, self._advisable = (
-                np.concatenate([getattr(group, key) for group in groups])
-                for key in ("columns", "on", "off", "advisable")
-            )
-            self._starts, self._sizes = np.cumsum(sizes) - sizes, sizes
-            self._group = np.repeat(np.arange(len(groups)), sizes)
-            self._place = np.arange(sizes.sum()) - self._starts[self._group]
-            self._dropped = np.array([group.dropped for group in groups])
-            self._slots = np.full(len(self.names), -1)  # each field's place among the groups
-            self._slots[list(self.groups)] = np.arange(len(groups))
+        self.members = np.concatenate(self.columns)
+        self.starts = np.cumsum([0, *map(len, self.columns)])
+        self.grouped, self.dropped = np.zeros((2, len(self.names)), dtype=bool)
+        self.on, self.off = np.full((2, len(schema)), np.nan)
+        self._advisable = np.ones(len(schema), dtype=bool)
+        for field, group in self.groups.items():
+            self.grouped[field], self.dropped[field] = True, group.dropped
+            self.on[group.columns], self.off[group.columns] = group.on, group.off
+            self._advisable[group.columns] = group.advisable
 
     def holding(self, names: Sequence[str]) -> int | None:
         """The field that consists of just these columns, in this order."""
@@ -114,51 +121,82 @@ class Fields:
 
     def read(self, fields: Sequence[int] | Indices, rows: Matrix) -> Matrix:
         """Each row's value of some fields."""
-        values = rows[:, self._first[fields]]
-        if self.groups and (grouped := self._slots[fields] >= 0).any():
-            places = self._first_on(rows[:, self._members] == self._on)
-            blank = (places == self._sizes) & ~self._dropped
-            values[:, grouped] = np.where(blank, np.nan, places)[:, self._slots[fields][grouped]]
+        values = np.empty((len(rows), len(fields)))
+        _read(self, np.asarray(fields, dtype=np.intp), rows, values)
         return values
 
     def write(self, field: int, rows: Matrix, among: Indices, values: Vector) -> None:
         """Give a field new values in some of the rows."""
-        if group := self.groups.get(field):
-            cells = np.where(values[:, None] == np.arange(len(group.on)), group.on, group.off)
-            rows[among[:, None], group.columns] = np.where(np.isnan(values)[:, None], np.nan, cells)
-        else:
-            rows[among, self._first[field]] = values
-
-    def _first_on(self, on: Mask) -> Indices:
-        places = np.where(on, self._place, self._sizes[self._group])
-        return np.asarray(np.minimum.reduceat(places, self._starts, axis=1))
+        _write(self, field, rows, among, values)
 
     def restrict(self, free: Mask, x: Vector) -> Mask:
         """``free``, without blank levels and without the groups whose present level must stay."""
-        on, loose = x[self._members] == self._on, free[self._members]
-        stuck = np.logical_or.reduceat(on & ~loose, self._starts)[self._group]
-        free = free.copy()
-        free[self._members] = loose & ~stuck & (self._advisable | on)
-        return free
+        on = x == self.on
+        return np.asarray(free & ~self._any(on & ~free)[self.of] & (self._advisable | on))
 
     def switch_levels(self, rows: Matrix, x: Vector) -> None:
         """Leave each group that was edited with one level: the new one, else the dropped one."""
-        own = x[self._members]
-        edited = (rows[:, self._members] != own).any(axis=1).nonzero()[0][:, None]
-        if not len(edited):
-            return
-        on, was_on = rows[edited, self._members] == self._on, own == self._on
-        new = self._first_on(on & ~was_on)
-        none_on = ~np.logical_or.reduceat(on, self._starts, axis=1)
-        switched = (new < self._sizes) | (none_on & self._dropped & self._any(was_on))
-        cells = np.where(new[:, self._group] == self._place, self._on, self._off)
-        rows[edited, self._members] = np.where(switched[:, self._group], cells, own)
+        _switch_levels(self, x, rows)
 
     def _any(self, marks: Mask) -> Mask:
-        return np.asarray(np.logical_or.reduceat(marks, self._starts, axis=-1))
+        return np.asarray(np.logical_or.reduceat(marks[..., self.members], self.starts[:-1], -1))
 
     def broken(self, rows: Matrix, changed: Mask) -> Mask:
         """For each row and group: whether it was changed to several levels, or to none."""
-        counts = np.add.reduceat(rows[:, self._members] == self._on, self._starts, axis=1)
-        wrong = (counts > 1) | ((counts == 0) & ~self._dropped)
-        return np.asarray(wrong & self._any(changed[:, self._members]))
+        counts = np.add.reduceat((rows == self.on)[:, self.members], self.starts[:-1], axis=1)
+        wrong = (counts > 1) | ((counts == 0) & ~self.dropped)
+        return np.asarray(wrong & self._any(changed))[:, list(self.groups)]
+
+
+def first_column(fields: Fields, field: int) -> int:
+    return int(fields.members[fields.starts[field]])
+
+
+def value_of(fields: Fields, field: int, row: Vector) -> float:
+    start, end = fields.starts[field], fields.starts[field + 1]
+    if not fields.grouped[field]:
+        return float(row[fields.members[start]])
+    for at in range(start, end):
+        if row[fields.members[at]] == fields.on[fields.members[at]]:
+            return float(at - start)
+    return float(end - start) if fields.dropped[field] else np.nan
+
+
+def set_value(fields: Fields, field: int, row: Vector, value: float) -> None:
+    for at in range(fields.starts[field], fields.starts[field + 1]):
+        n = fields.members[at]
+        if fields.grouped[field] and not math.isnan(value):
+            row[n] = fields.on[n] if value == at - fields.starts[field] else fields.off[n]
+        else:
+            row[n] = value
+
+
+@kernel
+def _read(fields: Fields, wanted: Indices, rows: Matrix, values: Matrix) -> None:
+    for r in range(len(rows)):
+        for i in range(len(wanted)):
+            values[r, i] = value_of(fields, wanted[i], rows[r])
+
+
+@kernel
+def _write(fields: Fields, field: int, rows: Matrix, among: Indices, values: Vector) -> None:
+    for i in range(len(among)):
+        set_value(fields, field, rows[among[i]], values[i])
+
+
+@kernel
+def _switch_levels(fields: Fields, x: Vector, rows: Matrix) -> None:
+    for field in range(len(fields.grouped)):
+        start, end = fields.starts[field], fields.starts[field + 1]
+        for r in range(len(rows) if fields.grouped[field] else 0):
+            new, any_on, any_before = end, False, False
+            for at in range(start, end):
+                n = fields.members[at]
+                on, before = rows[r, n] == fields.on[n], x[n] == fields.on[n]
+                new = min(new, at) if on and not before else new
+                any_on, any_before = any_on or on, any_before or before
+            if new < end or (fields.dropped[field] and any_before and not any_on):
+                set_value(fields, field, rows[r], float(new - start))
+            else:
+                for at in range(start, end):
+                    rows[r, fields.members[at]] = x[fields.members[at]]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cbr_xai.arrays import Mask
+from cbr_xai.arrays import Indices, Mask, Vector
+from cbr_xai.kernels import Passed
 from cbr_xai.policy.constraints import Constraint, Scale
 from cbr_xai.policy.fields import Fields
 from cbr_xai.policy.privacy import shared_range
@@ -14,8 +15,16 @@ _DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is ad
 NOISE = 1e-13  # of a column's size: differences below this come from arithmetic alone
 
 
-class Frame:
+class Frame(Passed):
     """One array per kind of rule, with an entry for each column."""
+
+    codes: Codes
+    categorical: Mask
+    ticks: Vector  # in one unit, at the column's precision
+    stepped: Mask  # whether it moves by whole steps from the row's own value
+    tick: Vector  # that step, or else the precision
+    fine: Vector  # the ticks to which a stepped value is rounded
+    choice_starts: Indices  # where its codes begin, in a list of those of ``by_category``
 
     def __init__(
         self,
@@ -39,7 +48,8 @@ class Frame:
         self.fall, self.rise = np.full((2, len(schema)), np.inf)
         self.tick = 1 / schema.ticks
         self.relative = np.zeros(len(schema), dtype=bool)  # its rules need the row's own value
-        self.stepped: list[int] = []
+        self.categorical, self.ticks = schema.categorical, schema.ticks
+        self.stepped = np.zeros(len(schema), dtype=bool)
         self.by_category: dict[int, list[Constraint]] = {}
         for rule in self.rules:
             n = rule.position
@@ -50,8 +60,7 @@ class Frame:
             elif rule.kind == "bounds":
                 self.low[n], self.high[n] = max(self.low[n], rule.low), min(self.high[n], rule.high)
             elif rule.kind == "step":
-                self.relative[n], self.tick[n] = True, rule.amount
-                self.stepped.append(n)
+                self.relative[n], self.stepped[n], self.tick[n] = True, True, rule.amount
             else:
                 self.relative[n] = True
                 fall, rise = {"increase_only": (0, np.inf), "decrease_only": (np.inf, 0)}.get(
@@ -62,5 +71,23 @@ class Frame:
             for n in (link.position, link.partner):
                 if schema.categorical[n]:
                     self.by_category.setdefault(n, [])
+        sizes = (f.known * (n in self.by_category) for n, f in enumerate(schema.features))
+        self.choice_starts = np.cumsum([0, *sizes])
         digits = _DIGITS - np.ceil(np.log10(np.maximum(self.size, 1e-8)))
         self.fine = 10.0 ** np.maximum(digits, 0)
+
+
+def on_grid(frame: Frame, n: int, own: float, value: float, side: int) -> float:
+    """A value on its column's precision or step: up for side 1, down for -1, else the nearest."""
+    count = np.rint((value - own) / frame.tick[n] if frame.stepped[n] else value * frame.ticks[n])
+    near = _grid_value(frame, n, own, count)
+    return _grid_value(frame, n, own, count + side) if side * (value - near) > 0 else near
+
+
+def _grid_value(frame: Frame, n: int, own: float, count: float) -> float:
+    near: float = count / frame.ticks[n]
+    if frame.stepped[n] and count:
+        near = np.rint((own + count * frame.tick[n]) * frame.fine[n]) / frame.fine[n]
+    elif frame.stepped[n]:
+        return own
+    return near + 0.0  # no minus zero

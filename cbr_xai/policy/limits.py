@@ -43,28 +43,25 @@ class Limits(Cells):
         asked = super().project(rows)
         if structure.fields.groups:
             structure.fields.switch_levels(asked, x)
-        if not structure.tied.any():
+        if not structure.any_tied:
             return asked
-        # A link to a derived column may be broken from its other side too.
-        watched = structure.tied | (len(self._all_links) > len(self._links))
-        tied = (differs(x, asked) & watched).any(axis=1)
-        rows, places, asked = asked, np.flatnonzero(tied), asked[tied]
-        for _ in range(STRUCTURE.attempts):
-            if not len(places):
-                return rows
-            settled, moved = self._settled(asked)
-            rows[places] = settled
-            if (undo := self._blamed(settled, moved)) is None:
-                return rows
+        rows, moved = self._settled(asked)
+        places, undo = np.arange(len(rows)), self._blamed(rows, moved)
+        for attempts_left in reversed(range(STRUCTURE.attempts)):
+            if undo is None:
+                break
             failed = undo.any(axis=1)
             places, asked, undo = places[failed], asked[failed], undo[failed]
-            undo &= differs(x, asked)
+            changed = differs(x, asked)
+            undo &= changed
             undo[~undo.any(axis=1)] = True  # the fault lies with a field that was moved along
             asked = np.where(undo, x, asked)
-            unchanged = ~(differs(x, asked) & watched).any(axis=1)
-            rows[places[unchanged]] = asked[unchanged]
-            places, asked = places[~unchanged], asked[~unchanged]
-        rows[places] = x
+            if attempts_left:
+                settled, moved = self._settled(asked)
+                rows[places], undo = settled, self._blamed(settled, moved)
+            else:  # a link to a derived column may be broken from its other side too
+                watched = structure.tied | (len(self._all_links) > len(self._links))
+                rows[places] = np.where((changed & ~undo & watched).any(1, keepdims=True), x, asked)
         return rows
 
     def _blamed(self, rows: Matrix, moved: Mask) -> Mask | None:
@@ -85,21 +82,14 @@ class Limits(Cells):
         which of them needed any moving.
         """
         structure, rows, moved = self._structure, asked.copy(), np.zeros(len(asked), dtype=bool)
-        combinations, closeness = structure.combinations, structure.closeness
-        touched = differs(self.x, rows).any(axis=0)
-        if combinations and (structure.behind_combinations @ touched).any():
-            if structure.combined_bands:
-                self._derive(structure.combined_bands, rows, moved)
-            moved[combinations.repair(rows, self._states, self)] = True
-            if structure.combined_bands:
-                np.copyto(rows, self.x, where=self.derived)
-        if closeness and (moved.any() or (closeness.columns @ touched).any()):
-            moved[closeness.repair(rows, self._ends, self)] = True
-        if structure.derivations:
-            stale = structure.roots @ (
-                differs(self.x, rows).any(axis=0) if moved.any() else touched
-            )
-            self._derive([r for r in structure.derivations if stale[r.columns[0]]], rows, moved)
+        if structure.combinations:
+            self._derive(structure.combined_bands, rows, moved)
+            structure.combinations.repair(rows, self, moved)
+            for rule in structure.combined_bands:
+                rows[:, rule.columns] = self.x[rule.columns]
+        if structure.closeness:
+            structure.closeness.repair(rows, self, moved)
+        self._derive(structure.derivations, rows, moved)
         return rows, moved
 
     def _derive(self, rules: Sequence[Derivation], rows: Matrix, moved: Mask) -> None:
@@ -109,36 +99,26 @@ class Limits(Cells):
                 edges = rule.nearest_band(rows[:, n], self.x[n])
                 if len(between := (np.abs(edges - rows[:, n]) > 0).nonzero()[0]):
                     edges = edges[between].clip(self.low[n], self.high[n])
-                    rows[between, n] = self.placed(np.full(len(edges), n), edges, edges > self.x[n])
+                    rows[between, n] = self.placed(n, edges)
                     moved[between] = True
         for rule in rules:
             rule.apply(rows, self.x)
 
     @cached_property
-    def _states(self) -> Indices:
-        assert self._structure.combinations
-        return np.asarray(self._structure.combinations.states(self.x[None])[0])
-
-    @cached_property
-    def _ends(self) -> Matrix:
-        assert self._structure.closeness
-        return self._structure.closeness.ends(self.x)
-
-    @cached_property
     def _derived_ranges(self) -> tuple[Indices, Vector, Vector]:
         """The derived columns, and the range seen of each, widened to the row's own value."""
-        places, noise = self.derived.nonzero()[0], STRUCTURE.precision * self._frame.size
-        low = np.fmin(self.schema.low, self._amounts) - noise
-        high = np.fmax(self.schema.high, self._amounts) + noise
+        places, noise = self.derived.nonzero()[0], STRUCTURE.precision * self.frame.size
+        low = np.fmin(self.schema.low, self.amounts) - noise
+        high = np.fmax(self.schema.high, self.amounts) + noise
         return places, low[places], high[places]
 
     def _joint_offences(self, rows: Matrix) -> Iterator[_Offences]:
         structure = self._structure
         if combinations := structure.combinations:
-            broken = combinations.broken(combinations.states(rows), self._states)
+            broken = combinations.broken(rows, self)
             yield combinations.names, broken, structure.behind_combinations
         if closeness := structure.closeness:
-            yield closeness.names, closeness.broken(rows, self._ends), closeness.columns
+            yield closeness.names, closeness.broken(rows, self), closeness.columns
 
     def _knock_on_offences(self, rows: Matrix) -> Iterator[_Offences]:
         """Of the declared rules and the ranges, by cells that followed other cells."""
@@ -152,9 +132,9 @@ class Limits(Cells):
         values = rows[:, places]
         outside = differs(self.x[places], values) & ~((values >= low) & (values <= high))
         yield ["range seen"] * len(places), outside, roots[places]
-        for rule in self._frame.rules:
+        for rule in self.frame.rules:
             if self.derived[n := rule.position]:
-                allowed = rule.allows(self._amounts[n], rows[:, n], self._noise[n])
+                allowed = rule.allows(self.amounts[n], rows[:, n], self._noise[n])
                 yield [rule.name], (differs(self.x[n], rows[:, n]) & ~allowed)[:, None], roots[[n]]
 
     def broken(self, rows: Matrix) -> dict[str, Mask]:

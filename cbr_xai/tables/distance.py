@@ -1,8 +1,15 @@
 """The one distance between coded rows, feature by feature."""
 
+import math
+
 import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix, Vector
+
+
+def differ(a: float, b: float) -> bool:
+    """``differs`` for one cell, in kernels."""
+    return a != b and not (math.isnan(a) and math.isnan(b))
 
 
 def differs(x: Vector | Matrix, rows: Matrix) -> Mask:

@@ -68,6 +68,7 @@ class Structure:
         # The free columns whose change may move another free one, and any other field.
         self.joint: Mask = np.asarray(self.roots[joint].any(axis=0))
         self.tied: Mask = self.joint | self.roots[self.derived].any(axis=0)
+        self.any_tied = bool(self.tied.any())
 
     def contradictions(self, x: Vector) -> list[str]:
         """Where a row disagrees with itself. Advice would take credit for putting that right."""
@@ -193,9 +194,7 @@ class Structure:
         ]
         if not pairs:
             return None
-        return combinations.Combinations(
-            pairs, stored["states"], self._numbers, self.fields, self.codes
-        )
+        return combinations.Combinations(pairs, stored["states"], self._numbers, self.fields)
 
     def _bind_closeness(self) -> closeness.Closeness | None:
         rules = [
@@ -204,4 +203,4 @@ class Structure:
             if self._still_joint(rule["columns"])
             and self._in_force(closeness.rule_name(rule), "closeness")
         ]
-        return closeness.Closeness(rules, self.schema, self.codes) if rules else None
+        return closeness.Closeness(rules, self.schema) if rules else None

@@ -4,116 +4,17 @@ Either rule keeps a weighted sum of two or three columns, or of their logarithms
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.policy.cells import Cells
-from cbr_xai.policy.structure.codes import Codes
+from cbr_xai.kernels import Passed, clamp, kernel
+from cbr_xai.policy.cells import Cells, place
+from cbr_xai.policy.structure.codes import amount
 from cbr_xai.policy.structure.parameters import STRUCTURE
-from cbr_xai.policy.structure.table import Column, enough_evidence, significant, standardised
 from cbr_xai.records import Json
 from cbr_xai.tables.schema import Schema
-
-_SLACK = 0.05  # by so much the screening may underrate a correlation, where values are missing
-
-
-def learn_closeness(columns: Sequence[Column]) -> list[Json]:
-    columns = [column for column in columns if column.distinct > 3]
-    if len(columns) < 2:
-        return []
-    plain = np.array([column.values for column in columns])
-    positive = np.sum(plain > 0, axis=1) >= STRUCTURE.positive * np.sum(~np.isnan(plain), axis=1)
-    logs = np.log(np.where((plain > 0) & positive[:, None], plain, np.nan))
-    found: dict[frozenset[int], tuple[float, Json]] = {}
-    for log, series in ((False, plain), (True, logs)):
-        unit = standardised(series[:, : 5 * STRUCTURE.probe_rows])
-        correlations = unit @ unit.T
-        for members in [*_pairs(correlations), *_triples(correlations)]:
-            needed = enough_evidence(2 * len(columns) ** len(members))
-            fit, band = _band(series[list(members)], needed)
-            if fit > found.get(frozenset(members), (0.0,))[0]:
-                names = [columns[n].name for n in members]
-                found[frozenset(members)] = fit, {"columns": names, "log": log, **band}
-    rules = [found[members][1] for members in sorted(found, key=sorted)]
-    return rules + list(_orders(columns, plain))
-
-
-def _pairs(correlations: Matrix) -> list[tuple[int, ...]]:
-    size = np.abs(correlations - np.diag(np.diag(correlations)))
-    best = np.argsort(-size, axis=1, kind="stable")[:, : STRUCTURE.partners].tolist()
-    pairs = {(max(a, b), min(a, b)) for a, partners in enumerate(best) for b in partners}
-    return sorted(pair for pair in pairs if size[pair] > STRUCTURE.close_pair - _SLACK)
-
-
-def _triples(correlations: Matrix) -> Iterator[tuple[int, ...]]:
-    """Each column with its closest partner, and the column that best explains what is left."""
-    seen = set()
-    for target, row in reversed(list(enumerate(correlations))):
-        others = np.where(np.arange(len(row)) == target, 0.0, row)
-        first = int(np.abs(others).argmax())
-        spare = 1 - correlations[first] ** 2
-        gains = (row - row[first] * correlations[first]) ** 2 / spare.clip(1e-6)
-        gains[[target, first]] = 0
-        second, left = int(gains.argmax()), 1 - row[first] ** 2
-        members = frozenset((target, first, second))
-        if (
-            gains[second] > (1 - STRUCTURE.tighter) * left
-            and len(members) == 3
-            and members not in seen
-        ):
-            seen.add(members)
-            yield target, first, second
-
-
-def _band(series: Matrix, needed: float) -> tuple[float, Json]:
-    """How well the first series is fitted by the others (0 if too loosely), and the band."""
-    series = series[:, ~np.isnan(series).any(axis=0)]
-    rows, pair = series.shape[1], len(series) == 2
-    if rows < STRUCTURE.common or not np.ptp(series, axis=1).all():
-        return 0.0, {}
-    centred = series - series.mean(axis=1, keepdims=True)
-    slopes = np.linalg.lstsq(centred[1:].T, centred[0], rcond=None)[0]
-    compared = np.array([series[0], slopes @ series[1:]])
-    ranked = pd.DataFrame(compared.T).rank().to_numpy().T
-    fit, ranks = (float(np.prod(standardised(s), axis=0).sum()) for s in (compared, ranked))
-    least = STRUCTURE.close_pair if pair else STRUCTURE.close_triple
-    # A correlation r of n independent rows has a chance of about (1 - r ** 2) ** ((n - 3) / 2).
-    evidence = -(rows - len(series) - 2) / 2 * math.log(max(1 - min(fit, ranks) ** 2, 1e-3))
-    if fit < least or ranks < STRUCTURE.close_ranks or evidence < needed:
-        return 0.0, {}
-    slopes = slopes / fit if pair else slopes  # so that neither of a pair is the one explained
-    weights = [1.0, *(significant(-slope, 6) for slope in slopes)]
-    low, high = np.quantile(weights @ series, [STRUCTURE.trimmed, 1 - STRUCTURE.trimmed])
-    digits = 3 - math.floor(math.log10(max(high - low, 1e-12)))
-    band = {"low": round(float(low), digits), "high": round(float(high), digits)}
-    return fit, {"weights": weights, **band}
-
-
-def _orders(columns: Sequence[Column], series: Matrix) -> Iterator[Json]:
-    """Pairs that are in order but for a few slips, though they would often cross by chance."""
-    probe = series[:, : STRUCTURE.probe_rows]
-    needed = enough_evidence(len(columns) ** 2)
-    below = np.zeros((len(columns), len(columns)), dtype=bool)
-    for a, values in enumerate(probe):
-        crossing = np.mean(np.roll(values, 1) > probe, axis=1) >= STRUCTURE.crossings
-        ordered = np.mean(values > probe, axis=1) <= 2 * STRUCTURE.trimmed
-        for b in np.flatnonzero(crossing & ordered).tolist():
-            first, second = series[[a, b]][:, columns[a].present & columns[b].present]
-            if a == b or not len(first):
-                continue
-            seen = np.count_nonzero(first > second)
-            expected = float(np.searchsorted(np.sort(second), first).mean())
-            if seen <= min(STRUCTURE.trimmed * len(first), STRUCTURE.slips * expected):
-                # Chernoff's bound on the chance of so few crossings.
-                evidence = expected - seen - (seen and seen * math.log(expected / seen))
-                below[a, b] = evidence > needed
-    implied = below.astype(np.float32) @ below.astype(np.float32) > 0
-    for a, b in np.argwhere(below & ~implied).tolist():
-        names = [columns[a].name, columns[b].name]
-        yield {"columns": names, "log": False, "weights": [1.0, -1.0], "low": None, "high": 0.0}
 
 
 def rule_name(rule: Json) -> str:
@@ -121,92 +22,113 @@ def rule_name(rule: Json) -> str:
     return f"{first}: {'never above' if rule['low'] is None else 'close to'} {' and '.join(others)}"
 
 
-class Closeness:
+class Closeness(Passed):
     """The bands. Each is widened for a row that is already outside it, to just that row."""
 
-    def __init__(self, rules: Sequence[Json], schema: Schema, codes: Codes) -> None:
+    places: Indices  # three columns for each band; a pair repeats its first, at weight 0
+    weights: Matrix
+    log: Mask
+    ends: Matrix  # shape (bands, 2)
+
+    def __init__(self, rules: Sequence[Json], schema: Schema) -> None:
         self.names = list(map(rule_name, rules))
-        # A pair is padded with its first column at weight 0.
         places = [[schema.names.index(name) for name in rule["columns"]] for rule in rules]
-        self._places = np.array([(members * 2)[:3] for members in places])
-        self._weights = np.array([[*rule["weights"], 0.0][:3] for rule in rules])
-        self._log = np.array([rule["log"] for rule in rules])
-        self._ends = np.array([[rule["low"], rule["high"]] for rule in rules], dtype=float).T
-        self._ends[0, np.isnan(self._ends[0])] = -np.inf
+        self.places = np.array([(members * 2)[:3] for members in places])
+        self.weights = np.array([[*rule["weights"], 0.0][:3] for rule in rules], dtype=float)
+        self.log = np.array([rule["log"] for rule in rules])
+        self.ends = np.array([[rule["low"], rule["high"]] for rule in rules], dtype=float)
+        self.ends[np.isnan(self.ends[:, 0]), 0] = -np.inf
         self.columns: Mask = np.zeros((len(rules), len(schema)), dtype=bool)
-        np.put_along_axis(self.columns, self._places, True, axis=1)
-        # The series that the bands read: the plain columns first, then the logarithms.
-        wanted = self._places + len(schema) * self._log[:, None]
-        series = np.unique(wanted)
-        self._sources, self._read = np.searchsorted(series, wanted), series % len(schema)
-        self._plain, self._codes = np.count_nonzero(series < len(schema)), codes.of(self._read)
+        np.put_along_axis(self.columns, self.places, True, axis=1)
 
-    def _series(self, rows: Matrix) -> Matrix:
-        """One line for each series, and one column for each row."""
-        series = self._codes.blanked(rows[:, self._read]).T
-        if len(logs := series[self._plain :]):
-            np.log(np.maximum(logs, 1e-300), out=logs)
-        return series
-
-    def _sums(self, series: Matrix) -> Matrix:
-        """One line for each row, and one column for each band."""
-        return np.asarray(np.einsum("bt,btr->br", self._weights, series[self._sources]).T)
-
-    def ends(self, x: Vector) -> Matrix:
-        """The low and high end of each band, for one row."""
-        terms = self._series(x[None])[self._sources, 0] * self._weights
-        own, noise = terms.sum(axis=1), 1e-12 * np.nansum(np.abs(terms), axis=1)
-        return np.array([np.fmin(self._ends[0], own) - noise, np.fmax(self._ends[1], own) + noise])
-
-    def broken(self, rows: Matrix, ends: Matrix) -> Mask:
+    def broken(self, rows: Matrix, cells: Cells) -> Mask:
         """For each row and band. A missing value breaks nothing."""
-        sums = self._sums(self._series(rows))
-        return np.asarray((sums < ends[0]) | (sums > ends[1]))
+        broken = np.zeros((len(rows), len(self.places)), dtype=bool)
+        _find_broken(self, cells, rows, broken)
+        return broken
 
-    def repair(self, rows: Matrix, ends: Matrix, cells: Cells) -> Indices:
+    def repair(self, rows: Matrix, cells: Cells, faulty: Mask) -> None:
         """Move the column that was asked to change least, just far enough.
 
         That is the partner while it can move. After that the change itself is cut back.
-        Gives the rows that broke a rule, some of them more than once.
+        The rows that broke a rule are marked as ``faulty``.
         """
-        active: Indices = np.arange(len(rows))
-        asked = series = self._series(rows)
-        own, faulty = None, active[:0]
+        _repair(self, cells, rows.copy(), rows, np.empty(rows.shape[1]), faulty)
+
+
+def _level(bands: Closeness, cells: Cells, band: int, term: int, row: Vector) -> float:
+    """One of a band's columns, or its logarithm."""
+    n = bands.places[band, term]
+    value = amount(cells.frame.codes, n, row[n])
+    return math.log(clamp(value, 1e-300, np.inf)) if bands.log[band] else value
+
+
+def _excess(bands: Closeness, cells: Cells, band: int, row: Vector) -> float:
+    """How far a row's sum lies above the band, or if negative below it."""
+    changed = False
+    for n in bands.places[band]:
+        changed = changed or row[n] != cells.x[n]
+    if not changed:
+        return 0.0
+    total = own = noise = 0.0
+    for term in range(3):
+        total += bands.weights[band, term] * _level(bands, cells, band, term, row)
+        part = bands.weights[band, term] * _level(bands, cells, band, term, cells.x)
+        own, noise = own + part, noise + (0.0 if math.isnan(part) else 1e-12 * abs(part))
+    low, high = np.fmin(bands.ends[band, 0], own) - noise, np.fmax(bands.ends[band, 1], own) + noise
+    return 0.0 if math.isnan(total) else total - clamp(total, low, high)
+
+
+@kernel
+def _find_broken(bands: Closeness, cells: Cells, rows: Matrix, broken: Mask) -> None:
+    for r in range(len(rows)):
+        for band in range(len(bands.places)):
+            broken[r, band] = _excess(bands, cells, band, rows[r]) != 0
+
+
+@kernel
+def _repair(
+    bands: Closeness, cells: Cells, asked: Matrix, rows: Matrix, before: Vector, faulty: Mask
+) -> None:
+    for r in range(len(rows)):
         for _ in range(STRUCTURE.passes):
-            sums = self._sums(series)
-            rule, place = ((sums < ends[0]) | (sums > ends[1])).T.nonzero()
-            if not len(place):
+            for n in range(len(before)):
+                before[n] = rows[r, n]
+            moved = False
+            for band in range(len(bands.places)):
+                excess = _excess(bands, cells, band, before)
+                if excess != 0:
+                    faulty[r] = True
+                    moved |= _move(bands, cells, band, excess, asked[r], before, rows[r])
+            if not moved:
                 break
-            if own is None:
-                own, faulty = self._series(cells.x[None]), place
-            row, sources, sums = active[place], self._sources[rule], sums[place, rule]
-            excess = sums - np.minimum(np.maximum(sums, ends[0, rule]), ends[1, rule])
-            start = own[sources, 0]
-            effort = 1e3 * np.abs(asked[sources, row[:, None]] - start)
-            effort += np.abs(series[sources, place[:, None]] - start)
-            if not len(active := self._move(rows, row, rule, excess, effort, cells)):
-                break
-            series = self._series(rows[active])
-        return faulty
 
-    def _move(
-        self, rows: Matrix, row: Indices, rule: Indices, excess: Vector, used: Matrix, cells: Cells
-    ) -> Indices:
-        """For each ``row`` and ``rule`` that it breaks, move the least ``used`` column with room.
 
-        Gives the rows that changed.
-        """
-        columns, weights = self._places[rule], self._weights[rule]
-        values, up = rows[row[:, None], columns], excess[:, None] * weights < 0
-        room = np.where(up, values < cells.high[columns], values > cells.low[columns])
-        room &= cells.free[columns] & (weights != 0)
-        term = np.where(room, np.fmin(used * np.abs(weights), 1e300), np.inf).argmin(axis=1)
-        able = room[np.arange(len(row)), term].nonzero()[0]
-        pick = able, term[able]
-        row, column, now = row[able], columns[pick], values[pick]
-        shift = -excess[able] * (1 - 1e-9) / weights[pick]
-        wanted = np.where(self._log[rule[able]], now * np.exp(np.minimum(shift, 50)), now + shift)
-        placed = cells.placed(column, wanted, up[pick])
-        order = np.abs(placed - now).argsort(kind="stable")  # the largest move prevails
-        rows[row[order], column[order]] = placed[order]
-        return np.bincount(row[placed != now]).nonzero()[0]
+def _move(
+    bands: Closeness,
+    cells: Cells,
+    band: int,
+    excess: float,
+    asked: Vector,
+    before: Vector,
+    row: Vector,
+) -> bool:
+    """Move the least used of a band's columns that has room. Says whether it went anywhere."""
+    best, least = -1, np.inf
+    for term in range(3):
+        n, weight = bands.places[band, term], bands.weights[band, term]
+        room = before[n] < cells.high[n] if excess * weight < 0 else before[n] > cells.low[n]
+        own = _level(bands, cells, band, term, cells.x)
+        used = 1e3 * abs(_level(bands, cells, band, term, asked) - own)
+        used += abs(_level(bands, cells, band, term, before) - own)
+        used = np.fmin(used * abs(weight), 1e300)
+        if room and cells.free[n] and weight and used < least:
+            best, least = term, used
+    if best < 0:
+        return False
+    n, shift = bands.places[band, best], -excess * (1 - 1e-9) / bands.weights[band, best]
+    wanted = before[n] * math.exp(min(shift, 50.0)) if bands.log[band] else before[n] + shift
+    placed = place(cells, n, wanted, shift > 0)
+    if abs(placed - before[n]) >= abs(row[n] - before[n]):  # the largest move prevails
+        row[n] = placed
+    return bool(placed != before[n])

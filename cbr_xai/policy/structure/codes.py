@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.kernels import Passed
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column
 from cbr_xai.tables.schema import Schema
@@ -45,14 +46,16 @@ def _stand_apart(values: Vector, counts: Vector, size: int) -> bool:
     return bool(shared and varied and gap > STRUCTURE.spike_gap)
 
 
-class Codes:
+class Codes(Passed):
     """The codes of each column, by its position."""
+
+    table: Matrix
 
     def __init__(self, codes: Mapping[int, Sequence[float]], width: int) -> None:
         self._codes, self.columns = codes, sorted(codes)
-        self._table = np.full((max(map(len, codes.values()), default=0), width), np.nan)
+        self.table = np.full((max(map(len, codes.values()), default=0), width), np.nan)
         for n, values in codes.items():
-            self._table[: len(values), n] = values
+            self.table[: len(values), n] = values
 
     def of(self, columns: Indices) -> "Codes":
         """The codes for rows that consist of just these columns."""
@@ -62,13 +65,21 @@ class Codes:
     def find(self, rows: Matrix) -> Mask:
         """Which cells hold a code."""
         found = np.zeros(rows.shape, dtype=bool)
-        for codes in self._table:
+        for codes in self.table:
             found |= rows == codes
         return found
 
     def blanked(self, rows: Matrix) -> Matrix:
         """Rows with their codes as missing values."""
         return np.where(self.find(rows), np.nan, rows) if self.columns else rows
+
+
+def amount(codes: Codes, column: int, value: float) -> float:
+    """A cell's value, or NaN if it is a code."""
+    for n in range(len(codes.table)):
+        if value == codes.table[n, column]:
+            return np.nan
+    return value
 
 
 class Amounts(Schema):

@@ -1,190 +1,153 @@
-"""Combinations of two fields that the table rules out, such as an add-on without its service.
+"""Combinations of two fields that the table rules out, such as an add-on without its service."""
 
-A field is seen as a few states: its common values, then any other value, then a missing one.
-"""
-
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.policy.cells import Cells
-from cbr_xai.policy.fields import Fields
-from cbr_xai.policy.structure.codes import Codes
-from cbr_xai.policy.structure.lineage import Lineage
+from cbr_xai.kernels import Passed, kernel
+from cbr_xai.policy.cells import Cells, may_choose, place
+from cbr_xai.policy.fields import Fields, first_column, set_value, value_of
+from cbr_xai.policy.structure.codes import amount
 from cbr_xai.policy.structure.parameters import STRUCTURE
-from cbr_xai.policy.structure.table import Column, enough_evidence, significant
 from cbr_xai.records import Json
-
-_WORK = 4e10  # multiplications for counting every pair of states
-
-
-def learn_combinations(fields: Sequence[Column], lineage: Lineage) -> Json:
-    """The ``states`` of the fields, and for pairs of fields the states that ``never`` meet."""
-    listed = {field: _listed(field) for field in fields}
-    states = {field: _states(field.values, values) for field, values in listed.items()}
-    usable = sorted((f for f in fields if np.ptp(states[f])), key=lambda f: len(listed[f]))
-    fits = np.cumsum([len(listed[field]) + 2 for field in usable]) <= STRUCTURE.all_states
-    usable = sorted(usable[: np.count_nonzero(fits)], key=lambda field: field.position)
-    if len(usable) < 2:
-        return {"states": {}, "pairs": []}
-    sizes = np.array([len(listed[field]) + 2 for field in usable])
-    starts, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(usable)), sizes)
-    held = np.column_stack([states[field] for field in usable]) + starts
-    pairs, origins = defaultdict(list), [lineage.ancestors([field.name]) for field in usable]
-    for u, v in np.argwhere(_excluded(held, owner)).tolist():
-        if (a := owner[u]) < (b := owner[v]) and origins[a].isdisjoint(origins[b]):
-            pairs[usable[a], usable[b]].append([u - int(starts[a]), v - int(starts[b])])
-    return {
-        "states": {f.name: _describe(f, listed[f]) for pair in pairs for f in pair},
-        "pairs": [{"fields": [a.name, b.name], "never": never} for (a, b), never in pairs.items()],
-    }
-
-
-def _listed(field: Column) -> Vector:
-    """The values that are states of their own, commonest first.
-
-    For an amount, only 0 is, and a value that stands out as the one that gaps were filled with.
-    """
-    values, counts = field.tally
-    common = counts >= STRUCTURE.common
-    if field.labels is None and field.distinct > STRUCTURE.few_values:
-        others = np.where(values == 0, 0, counts)
-        common &= (values == 0) | (others > STRUCTURE.filler * np.partition(others, -2)[-2])
-    return values[common][np.argsort(-counts[common], kind="stable")][: STRUCTURE.states]
-
-
-def _states(values: Vector, listed: Vector) -> Indices:
-    matches = np.column_stack([values[:, None] == listed, ~np.isnan(values), np.isnan(values)])
-    return np.asarray(matches.argmax(axis=1))
-
-
-def _describe(field: Column, listed: Vector) -> Json:
-    """An amount also has a ``typical`` value, for when it must move along to a value but 0."""
-    description: Json = {"values": [field.label(value) for value in listed]}
-    others = field.values[field.present & ~np.isin(field.values, listed)]
-    if field.labels is None and len(others) >= STRUCTURE.common:
-        description["typical"] = significant(float(np.median(others)), 2)
-    return description
-
-
-def _excluded(held: Indices, owner: Indices) -> Mask:
-    """Which two states never meet, although independent fields would have made them.
-
-    If u rows have one state, and a share p has another, the chance of no overlap is at most
-    (1 - p) ** u. That also tests whether one state always comes with the same other state.
-    """
-    held = held[: max(STRUCTURE.rows[0], int(_WORK / len(owner) ** 2))]
-    marks = np.zeros((len(held), len(owner)), dtype=np.float32)
-    np.put_along_axis(marks, held, 1, axis=1)
-    together, counts = marks.T @ marks, marks.sum(axis=0)
-    shares = (counts / len(held)).clip(1e-9, 1 - 1e-7)
-    needed = enough_evidence(2 * int(np.sum(counts > 0)) ** 2)
-    rows = np.where(counts >= STRUCTURE.common, counts, 0)[:, None]
-    never = (together <= STRUCTURE.overlap * rows * shares) & (-rows * np.log1p(-shares) > needed)
-    always = rows - together <= STRUCTURE.overlap * rows * (1 - shares)
-    always &= (-rows * np.log(shares) > needed) & (owner[:, None] != owner)
-    for u, v in np.argwhere(always).tolist():
-        never[u] |= (owner == owner[v]) & (np.arange(len(owner)) != v)
-    never[:, counts == 0] &= np.diff(owner, append=-1)[counts == 0] == 0  # a gap is never advised
-    return np.asarray(never | never.T)
 
 
 def rule_name(pair: Json) -> str:
     return "{}: combinations with {}".format(*pair["fields"])
 
 
-class Combinations:
-    """The excluded pairs of states. ``numbers`` gives the field that each name stands for."""
+class Combinations(Passed):
+    """The excluded pairs of states. ``numbers`` gives the field that each name stands for.
+
+    A field's states are its listed values, then any other value, then a missing one. They are
+    numbered across all the fields.
+    """
+
+    fields: Fields
+    members: Indices  # the fields that have rules
+    starts: Indices  # each member's first state
+    entries: Vector  # the value that each state is reached with; NaN if advice cannot lead there
+    pairs: Indices  # of members, shape (rules, 2)
+    never: Mask  # by two states
 
     def __init__(
-        self,
-        pairs: Sequence[Json],
-        states: Json,
-        numbers: dict[str, int],
-        fields: Fields,
-        codes: Codes,
+        self, pairs: Sequence[Json], states: Json, numbers: dict[str, int], fields: Fields
     ) -> None:
         names = list(dict.fromkeys(name for pair in pairs for name in pair["fields"]))
-        self._fields, self.names = fields, list(map(rule_name, pairs))
-        self._numbers = np.array([numbers[name] for name in names])
-        self._codes = codes.of(np.array([fields.columns[numbers[name]][0] for name in names]))
-        self._listed = [
-            np.array([fields.code(numbers[name], label) for label in states[name]["values"]])
+        self.fields, self.names = fields, list(map(rule_name, pairs))
+        self.members = np.array([numbers[name] for name in names])
+        entries = [
+            [fields.code(numbers[name], label) for label in states[name]["values"]]
+            + [states[name].get("typical", np.nan), np.nan]
             for name in names
         ]
-        # The value that each state is reached with; NaN if advice cannot lead there.
-        self._entries = [
-            np.append(listed, [states[name].get("typical", np.nan), np.nan])
-            for name, listed in zip(names, self._listed, strict=True)
-        ]
-        sizes = np.array([len(entries) for entries in self._entries])
-        self._starts = np.cumsum(sizes) - sizes
-        self._pairs = np.array([[names.index(name) for name in pair["fields"]] for pair in pairs]).T
-        self._never = np.zeros((sizes.sum(), sizes.sum()), dtype=bool)
-        for pair, places in zip(pairs, self._pairs.T, strict=True):
-            u, v = (np.array(pair["never"]) + self._starts[places]).T
-            self._never[u, v] = self._never[v, u] = True
-        self._members = np.zeros((len(pairs), len(names)))
-        self._members[np.arange(len(pairs)), self._pairs] = 1
-        self.columns: Mask = self._members @ (np.c_[self._numbers] == fields.of) > 0
-        self._other = self._starts + sizes - 2
-        # For each field, the state of every value that any field lists.
-        self._values = np.append(np.unique(np.concatenate(self._listed)), np.nan)
-        self._by_rank = np.tile(self._other[:, None], len(self._values))
-        for row, listed, start in zip(self._by_rank, self._listed, self._starts, strict=True):
-            known = np.flatnonzero(~np.isnan(listed))
-            row[np.searchsorted(self._values, listed[known])] = start + known
+        self.entries, self.starts = np.concatenate(entries), np.cumsum([0, *map(len, entries)])
+        self.pairs = np.array([[names.index(name) for name in pair["fields"]] for pair in pairs])
+        self.never = np.zeros((len(self.entries),) * 2, dtype=bool)
+        for pair, places in zip(pairs, self.pairs, strict=True):
+            u, v = (np.array(pair["never"]) + self.starts[places]).T
+            self.never[u, v] = self.never[v, u] = True
+        self.columns: Mask = (self.members[self.pairs][:, :, None] == fields.of).any(axis=1)
 
-    def states(self, rows: Matrix) -> Indices:
-        """Each row's state in each field, numbered across all fields."""
-        values = self._codes.blanked(self._fields.read(self._numbers, rows))
-        ranks = self._values.searchsorted(values)
-        listed = self._by_rank[np.arange(len(self._numbers)), ranks]
-        return np.where(self._values[ranks] == values, listed, self._other + np.isnan(values))
-
-    def broken(self, states: Indices, own: Indices) -> Mask:
+    def broken(self, rows: Matrix, cells: Cells) -> Mask:
         """For each row and pair of fields. A row may keep a combination that it came with."""
-        a, b = self._pairs
-        changed = states != own
-        return np.asarray(self._never[states[:, a], states[:, b]] & (changed[:, a] | changed[:, b]))
+        broken = np.zeros((len(rows), len(self.pairs)), dtype=bool)
+        _find_broken(self, cells, rows, np.empty((2, len(self.members)), np.intp), broken)
+        return broken
 
-    def repair(self, rows: Matrix, own: Indices, cells: Cells) -> Indices:
+    def repair(self, rows: Matrix, cells: Cells, faulty: Mask) -> None:
         """Move the fields that did not change into states that fit those that did.
 
-        Gives the rows that broke a rule.
+        The rows that broke a rule are marked as ``faulty``.
         """
-        states = self.states(rows)
-        faulty = (states != own).any(axis=1).nonzero()[0]
-        if len(faulty):
-            broken = self.broken(states[faulty], own)
-            faulty, broken = faulty[wrong := broken.any(axis=1)], broken[wrong]
-        if not len(faulty):
-            return faulty
-        part, states = rows[faulty], states[faulty]
-        untried = np.ones(states.shape, dtype=bool)
-        for _ in range(STRUCTURE.passes):
-            involved = (broken @ self._members > 0) & (states == own) & untried
-            if not involved.any():
-                break
-            for place in involved.any(axis=0).nonzero()[0].tolist():
-                self._move(part, states, own, place, involved[:, place].nonzero()[0], cells)
-            untried &= ~involved
-            broken = self.broken(states, own)
-        rows[faulty] = part
-        return faulty
+        _repair(self, cells, rows, np.empty((3, len(self.members)), np.intp), faulty)
 
-    def _move(
-        self, rows: Matrix, states: Indices, own: Indices, place: int, among: Indices, cells: Cells
-    ) -> None:
-        """Take the state that forces the fewest further moves, then the nearest or commonest."""
-        field, entries = int(self._numbers[place]), self._entries[place]
-        if not len(options := cells.alternatives(field, entries)):
-            return
-        clashes = self._never[states[among][:, :, None], options + self._starts[place]]
-        barred = (clashes & (states[among] != own)[:, :, None]).any(axis=1)
-        choice = options[np.where(barred, np.inf, clashes.sum(axis=1)).argmin(axis=1)]
-        possible = ~barred.all(axis=1)
-        self._fields.write(field, rows, among[possible], entries[choice[possible]])
-        states[among[possible], place] = choice[possible] + self._starts[place]
+
+def _read_states(rules: Combinations, cells: Cells, row: Vector, states: Indices) -> None:
+    for m in range(len(states)):
+        field, other = rules.members[m], rules.starts[m + 1] - 2
+        value = value_of(rules.fields, field, row)
+        value = amount(cells.frame.codes, first_column(rules.fields, field), value)
+        state = other + 1 if math.isnan(value) else rules.starts[m]
+        while state < other and rules.entries[state] != value:
+            state += 1
+        states[m] = state
+
+
+def _breaks(rules: Combinations, pair: int, states: Indices, own: Indices) -> bool:
+    a, b = rules.pairs[pair, 0], rules.pairs[pair, 1]
+    return bool((states[a] != own[a] or states[b] != own[b]) and rules.never[states[a], states[b]])
+
+
+@kernel
+def _find_broken(
+    rules: Combinations, cells: Cells, rows: Matrix, room: Indices, broken: Mask
+) -> None:
+    own, states = room[0], room[1]
+    _read_states(rules, cells, cells.x, own)
+    for r in range(len(rows)):
+        _read_states(rules, cells, rows[r], states)
+        for pair in range(len(rules.pairs)):
+            broken[r, pair] = _breaks(rules, pair, states, own)
+
+
+@kernel
+def _repair(rules: Combinations, cells: Cells, rows: Matrix, room: Indices, faulty: Mask) -> None:
+    own, states, turns = room[0], room[1], room[2]  # the pass in which each member may move
+    _read_states(rules, cells, cells.x, own)
+    for r in range(len(rows)):
+        _read_states(rules, cells, rows[r], states)
+        for m in range(len(turns)):
+            turns[m] = -1
+        for turn in range(STRUCTURE.passes):
+            involved = False
+            for pair in range(len(rules.pairs)):
+                if _breaks(rules, pair, states, own):
+                    faulty[r] = True
+                    for m in rules.pairs[pair]:
+                        if states[m] == own[m] and turns[m] < 0:
+                            turns[m], involved = turn, True
+            if not involved:
+                break
+            for m in range(len(turns)):
+                state = _best_state(rules, cells, m, states, own) if turns[m] == turn else -1
+                if state >= 0:
+                    set_value(rules.fields, rules.members[m], rows[r], rules.entries[state])
+                    states[m] = state
+
+
+def _best_state(rules: Combinations, cells: Cells, m: int, states: Indices, own: Indices) -> int:
+    """The state that forces the fewest further moves, then the nearest or commonest; or -1."""
+    field, n = rules.members[m], first_column(rules.fields, rules.members[m])
+    number = not (rules.fields.grouped[field] or cells.frame.categorical[n])
+    best, fewest, nearest = -1, len(states) + 1, 0.0
+    for state in range(rules.starts[m], rules.starts[m + 1]):
+        if not _may_take(rules.fields, cells, field, rules.entries[state]):
+            continue
+        clashes, barred = 0, False
+        for other in range(len(states)):
+            if rules.never[states[other], state]:
+                clashes, barred = clashes + 1, barred or states[other] != own[other]
+        gap = abs(rules.entries[state] - cells.x[n]) if number else 0.0
+        if not barred and (clashes < fewest or (clashes == fewest and gap < nearest)):
+            best, fewest, nearest = state, clashes, gap
+    return best
+
+
+def _may_take(fields: Fields, cells: Cells, field: int, value: float) -> bool:
+    """Whether a field may change to a value."""
+    start, end, n = fields.starts[field], fields.starts[field + 1], first_column(fields, field)
+    if fields.grouped[field]:
+        for at in range(start, end):
+            n = fields.members[at]
+            on = cells.x[n] == fields.on[n]
+            leaves = value == end - start and fields.dropped[field]
+            if cells.free[n] and (leaves if on else value == at - start):
+                return True
+        return False
+    if cells.frame.categorical[n]:
+        return may_choose(cells, n, value)
+    own = cells.x[n]
+    return bool(cells.free[n] and value != own and place(cells, n, value, value > own) == value)

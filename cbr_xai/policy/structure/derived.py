@@ -6,13 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.kernels import kernel
 from cbr_xai.policy.fields import Fields
 from cbr_xai.policy.formula import Formula
 from cbr_xai.policy.structure.codes import Codes
 from cbr_xai.policy.structure.formulas import tolerance
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import decimals_of
-from cbr_xai.tables.distance import differs
+from cbr_xai.tables.distance import differ
 
 
 class Derivation:
@@ -32,8 +33,8 @@ class Derivation:
 
     def apply(self, rows: Matrix, x: Vector) -> None:
         """Recompute the field in the rows whose inputs changed."""
-        changed = np.nonzero(differs(x[self.sources], rows[:, self.sources]).any(axis=1))[0]
-        if len(changed):
+        changed = np.empty(len(rows), np.intp)
+        if len(changed := changed[: _changed_in(self.sources, x, rows, changed)]):
             self.fields.write(self.target, rows, changed, self.compute(rows[changed], x))
 
     def _known_pairs(self) -> tuple[Vector, Vector]:
@@ -42,6 +43,18 @@ class Derivation:
         pairs = pairs[~np.isnan(pairs).any(axis=1)]
         values, first = np.unique(pairs[:, 0], return_index=True)
         return values, pairs[first, 1]
+
+
+@kernel
+def _changed_in(columns: Indices, x: Vector, rows: Matrix, places: Indices) -> int:
+    """List the rows that differ from ``x`` in some of the columns. Gives their number."""
+    count = 0
+    for r in range(len(rows)):
+        for n in columns:
+            if differ(x[n], rows[r, n]):
+                places[count], count = r, count + 1
+                break
+    return count
 
 
 class ByFormula(Derivation):

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cbr_xai.policy.structure.closeness import learn_closeness
 from cbr_xai.policy.structure.codes import learn_codes
-from cbr_xai.policy.structure.combinations import learn_combinations
 from cbr_xai.policy.structure.formulas import learn_counts, learn_formulas
 from cbr_xai.policy.structure.groups import as_field, as_numbers, learn_groups
 from cbr_xai.policy.structure.identifiers import is_identifier
+from cbr_xai.policy.structure.learn_closeness import learn_closeness
+from cbr_xai.policy.structure.learn_combinations import learn_combinations
 from cbr_xai.policy.structure.lineage import Lineage, raw_first
 from cbr_xai.policy.structure.mappings import learn_mappings
 from cbr_xai.policy.structure.table import Column, read_column, read_columns
