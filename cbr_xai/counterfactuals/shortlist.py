@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Matrix, Vector, row_keys
+from cbr_xai.arrays import Indices, Matrix, Vector, row_keys
 from cbr_xai.counterfactuals.parameters import GENERATION
 from cbr_xai.problem.query import Query
 
@@ -19,12 +19,7 @@ def distance(query: Query, rows: Matrix) -> Vector:
 
 def distinct(rows: Matrix) -> Indices:
     """Where each different row first stands, in order. Missing values equal each other."""
-    return firsts(np.where(np.isnan(rows), np.inf, rows + 0.0))
-
-
-def firsts(rows: Matrix | Mask | Indices) -> Indices:
-    """The same, for rows that are equal only if their bytes are."""
-    keys = row_keys(rows[::-1])
+    keys = row_keys(np.where(np.isnan(rows), np.inf, rows + 0.0)[::-1])
     places = dict(zip(keys.tolist(), range(len(rows) - 1, -1, -1), strict=True))
     return np.array(sorted(places.values()), dtype=np.intp)
 

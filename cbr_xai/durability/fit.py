@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cbr_xai.arrays import Matrix, Vector
-from cbr_xai.durability.forecast import move_kinds, outcome_key
+from cbr_xai.durability.forecast import move_kind, outcome_key
 from cbr_xai.durability.margin import log_odds, prior_law
 from cbr_xai.durability.parameters import DURABILITY
 from cbr_xai.durability.retraining import Retraining, move_key
@@ -30,13 +30,12 @@ class Trials:
 
 
 def trials_of(query: Query, rows: Matrix, margins: Vector, held: Vector, weight: float) -> Trials:
-    changes, moves = Effort(query).changes(rows), [dict[str, float]() for _ in rows]
-    cells = zip(
-        changes.rows, changes.columns, move_kinds(query, changes), changes.shares, strict=True
-    )
-    for row, column, kind, share in cells:
-        if share:
-            moves[row][move_key(query.schema.features[column], int(kind))] = float(share)
+    effort, moves = Effort(query), [dict[str, float]() for _ in rows]
+    for row, own in zip(rows, moves, strict=True):
+        columns, efforts = effort.changes(row)
+        for n, part in zip(columns[efforts > 0], efforts[efforts > 0], strict=True):
+            kind = move_kind(query.schema.categorical[n], query.x[n], row[n])
+            own[move_key(query.schema.features[n], kind)] = float(part / efforts.sum())
     return Trials(outcome_key(query), margins, moves, held, weight)
 
 

@@ -6,31 +6,47 @@ import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.durability.parameters import DURABILITY
+from cbr_xai.kernels import Passed, clamp, kernel
+from cbr_xai.problem.boundary import Boundary, lead_of
 from cbr_xai.problem.decision import Goal
 from cbr_xai.problem.problem import Problem
 
 
-class Margin:
+class Margin(Passed):
     """Positive where a goal is reached: in log-odds, or in deviations of a regression's output.
 
     On this scale the effects of features roughly add, and so does the noise of retraining.
     """
 
+    goal: Boundary
+    low: float  # a little beyond the least and the greatest lead of a classifier
+    high: float
+
     def __init__(self, goal: Goal) -> None:
-        self._goal, self._ends = goal, None
+        self.goal, self.low, self.high = goal.boundary, 0.0, 0.0
         if goal.decision.labels is not None:
-            ends = goal.margin(np.eye(len(goal.decision.labels)))
-            grain = DURABILITY.grain * (ends.max() - ends.min())
-            self._ends = float(ends.min() - grain), float(ends.max() + grain)
+            ends = goal.margin(np.eye(len(goal.decision.labels))).tolist()
+            grain = DURABILITY.grain * (max(ends) - min(ends))
+            self.low, self.high = min(ends) - grain, max(ends) + grain
 
     def __call__(self, outputs: Matrix) -> Vector:
-        lead = self._goal.margin(outputs)
-        if self._ends is None:
-            return lead
-        low, high = self._ends
-        lead = lead.clip(low * (1 - 1e-9), high * (1 - 1e-9))
-        margins: Vector = np.log1p(-lead / low) - np.log1p(-lead / high)
+        margins = np.empty(len(outputs))
+        _margins(self, outputs, margins)
         return margins
+
+
+def margin_of(scale: Margin, output: Vector) -> float:
+    lead = lead_of(scale.goal, output)
+    if not len(scale.goal.classes):
+        return lead
+    lead = clamp(lead, scale.low * (1 - 1e-9), scale.high * (1 - 1e-9))
+    return math.log1p(-lead / scale.low) - math.log1p(-lead / scale.high)
+
+
+@kernel
+def _margins(scale: Margin, outputs: Matrix, margins: Vector) -> None:
+    for r in range(len(outputs)):
+        margins[r] = margin_of(scale, outputs[r])
 
 
 def prior_law(problem: Problem) -> list[float]:

@@ -79,8 +79,7 @@ class Study:
         if not (tried and self._copies):
             return Tested(margins, [], 0.0, 0.0)
         forecast = Forecast(own.query, law.law_only())
-        terms = forecast.terms(Effort(own.query).changes(own.rows))
-        expected = forecast.durability(tried.margins, terms)[: own.options]
+        expected = forecast.durability(Effort(own.query), own.rows, tried.margins)[: own.options]
         weight = DURABILITY.case_weight * len(self._copies.retrained) / max(own.options, 1)
         surplus = weight * (tried.held[: own.options] - expected).sum()
         information = weight * (expected * (1 - expected)).sum()

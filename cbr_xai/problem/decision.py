@@ -3,12 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.errors import InputError, suggest
+from cbr_xai.problem.boundary import Boundary
 from cbr_xai.problem.parameters import SAMPLING
 from cbr_xai.records import Prediction, Value
 from cbr_xai.tables.feature import folded, plain
@@ -38,15 +40,17 @@ class Goal:
         """The explained quantity, turned so that more of it means further from the goal."""
         return self.sign * outputs[..., self.column]
 
+    @cached_property
+    def boundary(self) -> Boundary:
+        rule = self.decision
+        if self.classes:
+            return Boundary(rule.cutoffs, rule.others, self.classes, rule.clearance)
+        clearance = min(1e-6, (self.high - self.low) / rule.spread / 100)
+        return Boundary({}, (), (), clearance, (self.low, self.high, rule.spread))
+
     def margin(self, outputs: Matrix) -> Vector:
         """Positive where the goal is reached, clear of ties; larger is safer."""
-        rule = self.decision
-        if rule.labels is None:
-            inside = np.minimum(outputs[:, 0] - self.low, self.high - outputs[:, 0])
-            return inside / rule.spread - min(1e-6, (self.high - self.low) / rule.spread / 100)
-        leads = [rule.lead(outputs, wanted) for wanted in self.classes]
-        best: Vector = leads[0] if len(leads) == 1 else np.max(leads, axis=0)
-        return best - rule.clearance
+        return self.boundary.leads(outputs)
 
     def reached(self, outputs: Matrix) -> Mask:
         return self.margin(outputs) > 0
@@ -102,15 +106,7 @@ class Decision:
 
     def lead(self, outputs: Matrix, label: int) -> Vector:
         """By how much probability a label is the outcome; negative where it is not."""
-        lead = np.ones(len(outputs))
-        for other, cutoff in self.cutoffs.items():
-            if other == label:
-                return np.minimum(lead, outputs[:, label] - cutoff)
-            lead = np.minimum(lead, cutoff - outputs[:, other])
-        for rival in self.others:
-            if rival != label:
-                lead = np.minimum(lead, outputs[:, label] - outputs[:, rival])
-        return lead
+        return Boundary(self.cutoffs, self.others, [label]).leads(outputs)
 
     def cutoff(self, output: Vector) -> float | None:
         """The probability from which a row's outcome is given; None where no one number decides."""

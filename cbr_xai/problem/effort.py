@@ -1,102 +1,119 @@
-"""The cells in which candidates differ from a row, and the effort that each asks."""
+"""The fields in which a candidate differs from a row, and the effort that each asks."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+import math
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.kernels import Passed, kernel
+from cbr_xai.policy.fields import Fields
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
-from cbr_xai.tables.distance import differs
-
-_APART = 4.0  # between the columns' stretches of the one sorted array
+from cbr_xai.tables.distance import differ
 
 
-class EffortScale:
+class EffortScale(Passed):
     """A number's position is the mean of its share of the range and its percentile.
 
     Equal values share the middle of their percentiles, so leaving a common 0 is not cheap.
     """
 
+    fields: Fields
+    whole: Mask  # such a change is made or not
+    low: Vector
+    span: Vector
+    seen: Vector  # each column's distinct amounts in order, and then infinity
+    below: Indices  # how many of the column's cells lie below each
+    starts: Indices  # where each column's begin
+
     def __init__(self, problem: Problem) -> None:
         rules, schema = problem.rules, problem.schema
         rows = problem.rows[problem.sampled] if problem.sampled.any() else problem.rows
         self.amounts: Matrix = np.where(rules.is_code(rows), np.nan, rows)
-        self.span: Vector = rules.span
-        self._low = np.nan_to_num(np.fmin.reduce(self.amounts))
-        columns = np.arange(len(schema))
-        self.grouped: Mask = np.bincount(rules.fields)[rules.fields] > 1
-        self.whole: Mask = schema.categorical | self.grouped  # such a change is made or not
-        keys = self._keys(columns, self.amounts)[1]
-        self._counts = np.maximum((~np.isnan(keys)).sum(axis=0), 1)
-        # Every column's distinct values in one sorted array, and how many cells lie below each.
-        distinct, repeats = np.unique(keys[~np.isnan(keys)], return_counts=True)
-        self._sorted, self._repeats = np.append(distinct, np.inf), np.append(repeats, 0)
-        self._below = np.cumsum(self._repeats) - self._repeats
-        self._starts = self._below[self._sorted.searchsorted(_APART * (columns - 0.5))]
-
-    def _keys(self, columns: Indices, values: Matrix) -> tuple[Matrix, Matrix]:
-        shares = (values - self._low[columns]) / self.span[columns]
-        return shares, _APART * columns + np.minimum(np.maximum(shares, -1.5), 1.5)
+        self.fields, self.span = rules.structure.fields, rules.span
+        self.low = np.nan_to_num(np.fmin.reduce(self.amounts))
+        self.whole = schema.categorical | self.fields.grouped[rules.fields]
+        tallies = [np.unique(own[~np.isnan(own)], return_counts=True) for own in self.amounts.T]
+        self.seen = np.concatenate([np.append(values, np.inf) for values, _ in tallies])
+        self.below = np.concatenate([np.append(0, counts.cumsum()) for _, counts in tallies])
+        self.starts = np.cumsum([0, *(len(values) + 1 for values, _ in tallies)])
 
     def positions(self, columns: Indices, values: Vector) -> Vector:
-        shares, keys = self._keys(columns, values)
-        at = self._sorted[:-1].searchsorted(keys)
-        ranks = self._below[at] + (self._sorted[at] == keys) * self._repeats[at] / 2
-        positions: Vector = (shares + (ranks - self._starts[columns]) / self._counts[columns]) / 2
+        positions = np.empty(len(values))
+        _positions(self, columns, values, positions)
         return positions
 
 
-@dataclass(frozen=True)
-class Changes:
-    """One entry for each changed field of each candidate, in the order of the candidates."""
-
-    count: int  # of candidates
-    rows: Indices
-    columns: Indices  # for a one-hot field, the column that is switched on, if one is
-    values: Vector
-    efforts: Vector  # 0 for a derived column, which nobody changes by itself
-    shares: Vector  # of the candidate's effort
-    effort: Vector  # by candidate
-
-    def moved(self) -> list[Indices]:
-        """For each candidate, the columns that somebody must change."""
-        asked = self.efforts > 0
-        ends = self.rows[asked].searchsorted(np.arange(self.count + 1)).tolist()
-        columns = self.columns[asked]
-        return [columns[start:end] for start, end in pairwise(ends)]
-
-    def total(self, amounts: Vector | Mask) -> Vector:
-        """An amount for each entry, summed by candidate."""
-        return np.asarray(np.bincount(self.rows, amounts, self.count), dtype=float)
+def _position(scale: EffortScale, n: int, value: float) -> float:
+    at, last = scale.starts[n], scale.starts[n + 1] - 1
+    size = last - at + 1
+    while size > 1:
+        half = size >> 1
+        at += half * (scale.seen[at + half - 1] < value)
+        size -= half
+    rank = (scale.below[at] + scale.below[min(at + (scale.seen[at] == value), last)]) / 2
+    share = (value - scale.low[n]) / scale.span[n]
+    return float(share + rank / max(scale.below[last], 1)) / 2
 
 
-class Effort:
+@kernel
+def _positions(scale: EffortScale, columns: Indices, values: Vector, positions: Vector) -> None:
+    for i in range(len(values)):
+        positions[i] = _position(scale, columns[i], values[i])
+
+
+class Effort(Passed):
     """One row's measure: the change in position, or 1 for a category or a value that was unknown.
 
     Each field's part is multiplied by its cost in the policy.
     """
 
-    def __init__(self, query: Query) -> None:
-        self._x, rules = query.x, query.problem.rules
-        self.scale = query.problem.keep("effort scale", lambda: EffortScale(query.problem))
-        self._fields = rules.fields if self.scale.grouped.any() else None
-        self._costs = query.limits.cost * ~query.limits.derived
-        amounts = np.where(self.scale.whole | rules.is_code(query.x[None])[0], np.nan, query.x)
-        # NaN where the row's value is no amount.
-        self.positions: Vector = self.scale.positions(np.arange(len(amounts)), amounts)
+    scale: EffortScale
+    x: Vector
+    positions: Vector  # NaN where the row's value is no amount
+    costs: Vector  # 0 for a derived column, which nobody changes by itself
+    # Where ``list_changes`` leaves a candidate's changes, one for each field:
+    columns: Indices  # for a one-hot field, the column that is switched on, if one is
+    efforts: Vector
 
-    def changes(self, rows: Matrix) -> Changes:
-        owners, columns = np.nonzero(differs(self._x, rows))
-        values = rows[owners, columns]
-        if self._fields is not None:
-            keys = owners * len(self._x) + self._fields[columns]
-            order = np.lexsort((-values, keys))
-            kept = order[np.diff(keys[order], prepend=-1) != 0]
-            owners, columns, values = owners[kept], columns[kept], values[kept]
-        moved = np.abs(self.scale.positions(columns, values) - self.positions[columns])
-        efforts = np.where(np.isnan(moved), 1.0, moved) * self._costs[columns]
-        effort = np.asarray(np.bincount(owners, efforts, len(rows)), dtype=float)
-        shares = efforts / (effort[owners] + 1e-300)
-        return Changes(len(rows), owners, columns, values, efforts, shares, effort)
+    def __init__(self, query: Query) -> None:
+        self.x, count = query.x, len(query.x)
+        self.scale = query.problem.keep("effort scale", lambda: EffortScale(query.problem))
+        self.costs = query.limits.cost * ~query.limits.derived
+        amounts = np.where(self.scale.whole, np.nan, query.limits.amounts)
+        self.positions = self.scale.positions(np.arange(count), amounts)
+        self.columns, self.efforts = np.empty(count, np.intp), np.empty(count)
+
+    def changes(self, row: Vector) -> tuple[Indices, Vector]:
+        """A column and the effort for each field in which a candidate differs."""
+        count = _count_changes(self, row)
+        return self.columns[:count].copy(), self.efforts[:count].copy()
+
+    def moved(self, row: Vector) -> Indices:
+        """The columns that somebody must change."""
+        count = _count_changes(self, row)
+        return self.columns[:count][self.efforts[:count] > 0]
+
+
+def list_changes(effort: Effort, row: Vector) -> tuple[int, float]:
+    """Fill ``effort.columns`` and ``effort.efforts``. Gives their number and the whole effort."""
+    fields, count, total = effort.scale.fields, 0, 0.0
+    for field in range(len(fields.grouped)):
+        n = -1
+        for at in range(fields.starts[field], fields.starts[field + 1]):
+            member = fields.members[at]
+            if differ(effort.x[member], row[member]) and (n < 0 or row[member] > row[n]):
+                n = member
+        if n < 0:
+            continue
+        moved = effort.positions[n]
+        moved = moved if math.isnan(moved) else abs(_position(effort.scale, n, row[n]) - moved)
+        effort.columns[count] = n
+        effort.efforts[count] = (1.0 if math.isnan(moved) else moved) * effort.costs[n]
+        total, count = total + effort.efforts[count], count + 1
+    return count, total
+
+
+@kernel
+def _count_changes(effort: Effort, row: Vector) -> int:
+    return list_changes(effort, row)[0]

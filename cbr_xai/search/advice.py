@@ -12,13 +12,17 @@ from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task, attempt, gather
 from cbr_xai.policy.privacy import privacy_rounded
 from cbr_xai.problem.budget import affordable, row_budget
-from cbr_xai.search.combine import combine, ranked
+from cbr_xai.search.combine import combine
+from cbr_xai.search.identity import Asked
+from cbr_xai.search.moves import Moves
 from cbr_xai.search.objective import Objective
 from cbr_xai.search.opening import Opening
 from cbr_xai.search.parameters import SEARCH
-from cbr_xai.search.polish import variants
-from cbr_xai.search.pool import Pool
-from cbr_xai.search.sweep import Moves, sweep, useful_moves
+from cbr_xai.search.polish import NO_SPARE, variants
+from cbr_xai.search.pool import Methods, Pool
+from cbr_xai.search.sweep import sweep
+
+_GUIDED_OR_NOT = np.array(["guided", "search"], dtype=object)
 
 
 class Advice:
@@ -33,17 +37,13 @@ class Advice:
         self.front: Matrix = self.pool.rows  # NSGA-II's trade-offs
         self.consensus: str | None = None  # the generator that EnsembleMCF ranks first
         self._polished: dict[float, bool] = {}  # by identity: whether the last polish was fine
-        if offers := opening.offers:
-            methods = [name for name, (rows, _) in offers.items() for _ in range(len(rows))]
-            rows, outputs = map(np.concatenate, zip(*offers.values(), strict=True))
-            self.pool.add(rows, outputs, methods)
-        swept, self._moves = opening.swept, None
-        if swept:
-            self._moves = useful_moves(swept, opening.effort, opening.forecast)
-        self._spare: tuple[Indices, Vector] = np.empty(0, dtype=np.intp), np.empty(0)
-        if self._moves:
-            order = ranked(self.pool.objective, self._moves)[0][: 3 * SEARCH.swaps]
-            self._spare = self._moves.features[order], self._moves.values[order]
+        self._asked = Asked(self.query.x)  # in polishing
+        for name, (rows, outputs) in opening.offers.items():
+            self.pool.add(rows, outputs, name)
+        self._moves, self._spare = None, NO_SPARE
+        if opening.swept:
+            self._moves = moves = Moves(opening.swept, self.pool.objective)
+            self._spare = moves.features[: 3 * SEARCH.swaps], moves.values[: 3 * SEARCH.swaps]
 
     def _objective(self, bases: Matrix) -> Objective:
         opening = self._opening
@@ -61,11 +61,11 @@ class Advice:
         top = (gains > 0) & (gains >= np.sort(gains * free)[-SEARCH.guiding :][0])
         rows = combine(self.pool, moves, free if "search" in self.names else top, each)
         rows = rows[affordable(self.query, len(rows), SEARCH.round_share)]
-        methods: str | list[str] = "search"
+        methods: Methods = "search"
         if "guided" in self.names:
             self.ran["guided"] = None
             others = (rows[:, ~top] != self.query.x[~top]) & ~np.isnan(rows[:, ~top])
-            methods = np.where(others.any(axis=1), "search", "guided").tolist()
+            methods = _GUIDED_OR_NOT[others.any(axis=1).view(np.int8)]
         yield from self.pool.offer(
             self._allowed(rows), methods if "search" in self.names else "guided"
         )
@@ -123,7 +123,7 @@ class Advice:
             pool, count = self.pool, max(SEARCH.seeds, self.query.settings.options)
             seeds = pool.leaders(pool.values(), count)
             if not number:  # the best that would be other options, too
-                seeds = np.union1d(seeds[:2], pool.options(pool.values(), count))
+                seeds = np.array(sorted({*seeds[:2], *pool.options(pool.values(), count)}))
             seeds = seeds[[not self._polished.get(i) for i in pool.scores.identity[seeds].tolist()]]
             if not len(seeds):
                 return
@@ -133,9 +133,16 @@ class Advice:
         identities = self.pool.scores.identity[seeds].tolist()
         fine = [last or identity in self._polished for identity in identities]
         self._polished.update(zip(identities, fine, strict=True))
-        rows, methods = variants(self.pool, seeds, fine, self._spare)
-        tried = affordable(self.query, len(rows), SEARCH.round_share)
-        yield from self.pool.offer(self._allowed(rows[tried]), np.array(methods)[tried].tolist())
+        pool, effort = self.pool, self._opening.effort
+        groups = [
+            variants(effort, pool.rows[n], own, self._spare)
+            for n, own in zip(seeds, fine, strict=True)
+        ]
+        methods = pool.methods[seeds].repeat(list(map(len, groups)))
+        tried = affordable(self.query, len(methods), SEARCH.round_share)
+        rows = self._allowed(np.concatenate(groups)[tried])
+        new = self._asked.new(rows)
+        yield from pool.offer(rows[new], methods[tried][new])
 
     def climb(self) -> Task[None]:
         """While nothing is durable, sweep again from the best row, where features act otherwise."""
@@ -150,8 +157,7 @@ class Advice:
             last = start[0].tobytes()
             swept = yield from sweep(self.query, opening.effort, opening.rounding, *start)
             pool.add(swept.rows, swept.outputs, "search")
-            moves = useful_moves(swept, opening.effort, opening.forecast)
-            yield from self.combine(SEARCH.quick_each, moves)
+            yield from self.combine(SEARCH.quick_each, Moves(swept, pool.objective))
 
     def rank_generators(self) -> Task[None]:
         """Let EnsembleMCF rank each generator's best offer, and polish them all."""

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.search.objective import Objective
+from cbr_xai.kernels import kernel, lowest_bit, rank_in
+from cbr_xai.search.moves import Moves
+from cbr_xai.search.objective import Objective, asked
 from cbr_xai.search.parameters import SEARCH
 from cbr_xai.search.pool import Pool
-from cbr_xai.search.sweep import Moves
 
-_REACHES = np.array(SEARCH.reaches)[:, None]
 _RATES = np.geomspace(1, 1e-3, 16)[:, None]
 
 
@@ -25,68 +25,96 @@ def combine(pool: Pool, moves: Moves, among: Mask, each: int) -> Matrix:
     return np.concatenate(parts)
 
 
-def ranked(objective: Objective, moves: Moves) -> tuple[Indices, Vector]:
-    """The moves from most to least promising, and the share of the way that each goes."""
-    way = max(objective.forecast.needed(SEARCH.aim) - moves.margin, 1e-6)
-    shares, backing = moves.gains / way, objective.gains[moves.features] / objective.most[0]
-    promise = objective.asked((moves.efforts + 0.02) / np.minimum(shares, 1), 1, backing)
-    return np.argsort(promise, kind="stable"), shares
-
-
 def _combine(pool: Pool, moves: Moves, among: Mask, each: int) -> Matrix:
-    order, shares = ranked(pool.objective, moves)
-    usable = order[among[moves.features[order]]]
-    if not len(usable):
+    if not len(usable := among[moves.features].nonzero()[0]):
         return np.empty((0, len(moves.base)))
-    found = _beam(pool.objective, moves, shares, usable[: SEARCH.moves], each)
-    rows = [_rows(moves, picks) for picks in found]
-    if not (pool.scores.durability >= SEARCH.durable).any():
-        rows.append(_ladder(moves, usable))
-    return np.concatenate(rows) if rows else np.empty((0, len(moves.base)))
+    lists = len(SEARCH.reaches) + 3, max(2 * SEARCH.beam, len(SEARCH.reaches) * each)
+    rows = np.empty((SEARCH.sizes * lists[1], len(moves.base)))
+    room = np.empty(lists), np.empty(lists, np.int64), np.empty(lists[0], np.intp)
+    rows = rows[: _beam(pool.objective, moves, usable[: SEARCH.moves], each, *room, rows)]
+    if (pool.scores.durability >= SEARCH.durable).any():
+        return rows
+    return np.concatenate([rows, _ladder(moves, usable)])
 
 
+@kernel
 def _beam(
-    objective: Objective, moves: Moves, all_shares: Vector, usable: Indices, each: int
-) -> list[Indices]:
-    """Grow combinations a move at a time, keeping those that promise the lowest objective."""
-    features = moves.features[usable]
-    fields = objective.query.problem.rules.fields[features]
-    clash = fields[:, None] == fields
-    # A combination's last total names it, whatever the order of its moves.
-    parts = np.array(
-        [
-            all_shares[usable],
-            moves.efforts[usable],
-            objective.gains[features],
-            2.0 ** np.arange(len(usable)),
-        ]
-    )
-    picks, found = np.flatnonzero(parts[0] < _REACHES[-1])[: 2 * SEARCH.beam, None], []
-    totals = parts[:, picks[:, 0]]
+    objective: Objective,
+    moves: Moves,
+    usable: Indices,
+    each: int,
+    values: Matrix,
+    sets: Indices,
+    counts: Indices,
+    rows: Matrix,
+) -> int:
+    """Grow combinations a move at a time, keeping those that promise the lowest objective.
+
+    A combination has a bit for each usable move. ``values``, ``sets`` and ``counts`` hold ranked
+    lists: one for each reach, then those that fall short, those being grown, and all that reach.
+    """
+    short = len(SEARCH.reaches)
+    growing, reaching, fields = short + 1, short + 2, objective.effort.scale.fields.of
+    counts[growing] = found = 0
+    for move in range(len(usable)):
+        if moves.shares[usable[move]] < SEARCH.reaches[-1] and counts[growing] < 2 * SEARCH.beam:
+            sets[growing, counts[growing]] = 1 << move
+            counts[growing] += 1
     for size in range(2, SEARCH.sizes + 1):
-        old, new = np.nonzero(~clash[picks].any(axis=1))
-        if not len(old):
-            break
-        distinct = np.unique(totals[3, old] + parts[3, new], return_index=True)[1]
-        old, new = old[distinct], new[distinct]
-        picks, totals = np.column_stack([picks[old], new]), totals[:, old] + parts[:, new]
-        share, effort, support = totals[0], totals[1], totals[2] / objective.most[size - 1]
-        order = np.argsort(objective.asked(effort, size, support), kind="stable")
-        enough = share[order] >= _REACHES
-        found.append(usable[picks[order[(enough & (enough.cumsum(axis=1) <= each)).any(axis=0)]]])
-        short = np.flatnonzero(share < 1)
-        promise = objective.asked(
-            (effort + 0.02 * size)[short] / share[short], size, support[short]
-        )
-        kept = short[np.argsort(promise, kind="stable")[: SEARCH.beam]]
-        picks, totals = picks[kept], totals[:, kept]
+        for line in range(len(counts)):
+            counts[line] *= line == growing
+        for old in sets[growing, : counts[growing]]:
+            for new in range(len(usable)):
+                field, members = fields[moves.features[usable[new]]], old | 1 << new
+                share = effort = gains = 0.0
+                rest, alike = members, old >> new & 1
+                while rest:
+                    move, rest = usable[lowest_bit(rest)], rest & (rest - 1)
+                    share, effort = share + moves.shares[move], effort + moves.efforts[move]
+                    gains += objective.gains[moves.features[move]]
+                    alike += fields[moves.features[move]] == field
+                if alike > 1:
+                    continue
+                support = gains / objective.most[size - 1]
+                if share < 1:
+                    promise = asked(objective, (effort + 0.02 * size) / share, size, support)
+                    _list(values, sets, counts, short, SEARCH.beam, promise, members)
+                value = asked(objective, effort, size, support)
+                for reach in range(short):
+                    if share >= SEARCH.reaches[reach]:
+                        _list(values, sets, counts, reach, each, value, members)
+        for reach in range(short):
+            for i in range(counts[reach]):
+                _list(
+                    values, sets, counts, reaching, short * each, values[reach, i], sets[reach, i]
+                )
+        for members in sets[reaching, : counts[reaching]]:
+            _write(moves, usable, members, rows[found])
+            found += 1
+        counts[growing] = counts[short]
+        for i in range(counts[short]):
+            sets[growing, i] = sets[short, i]
     return found
 
 
-def _rows(moves: Moves, picks: Indices) -> Matrix:
-    rows = moves.base[None].repeat(len(picks), axis=0)
-    rows[np.arange(len(picks))[:, None], moves.features[picks]] = moves.values[picks]
-    return rows
+def _list(
+    values: Matrix, sets: Indices, counts: Indices, line: int, most: int, value: float, members: int
+) -> None:
+    """Rank a combination in one of the lists, unless it is there already."""
+    if counts[line] == most and value >= values[line, most - 1]:
+        return
+    for known in sets[line, : counts[line]]:
+        if known == members:
+            return
+    counts[line] = rank_in(values[line], sets[line, :most], counts[line], value, members)
+
+
+def _write(moves: Moves, usable: Indices, members: int, row: Vector) -> None:
+    for n in range(len(row)):
+        row[n] = moves.base[n]
+    for bit in range(len(usable)):
+        if members >> bit & 1:
+            row[moves.features[usable[bit]]] = moves.values[usable[bit]]
 
 
 def _ladder(moves: Moves, usable: Indices) -> Matrix:

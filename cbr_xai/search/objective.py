@@ -1,119 +1,126 @@
 """The one objective that ranks all advice: MCF's, extended by durability and support."""
 
-from dataclasses import dataclass, fields
-from functools import cache
-from typing import Self
+import math
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.durability.forecast import Forecast
+from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.durability.forecast import Forecast, durability_of
+from cbr_xai.durability.margin import margin_of
+from cbr_xai.kernels import Passed, clamp, kernel
 from cbr_xai.metrics.counterfactuals import SIZE_SHARE
-from cbr_xai.problem.effort import Changes, Effort
+from cbr_xai.problem.effort import Effort, list_changes
 from cbr_xai.problem.query import Query
+from cbr_xai.search.identity import identity_of, mixed
 from cbr_xai.search.parameters import SEARCH
 
 
-@dataclass(frozen=True)
 class Scores:
-    """One number for each candidate in each field."""
+    """One line of ``table`` for each of these, and one column for each candidate."""
 
-    value: Vector  # of the objective; low is good
-    effort: Vector
-    margin: Vector
-    durability: Vector
-    fields: Vector  # the same for candidates that change the same fields
-    identity: Vector  # the same for equal candidates
+    def __init__(self, table: Matrix) -> None:
+        self.table = table
+        self.value: Vector = table[0]  # of the objective; low is good
+        self.effort: Vector = table[1]
+        self.margin: Vector = table[2]
+        self.durability: Vector = table[3]
+        self.support: Vector = table[4]
+        self.fields: Vector = table[5]  # the same for candidates that change the same fields
+        self.identity: Vector = table[6]  # the same for equal candidates
 
-    def joined(self, more: Self) -> "Scores":
-        names = (field.name for field in fields(self))
-        return Scores(*(np.concatenate([getattr(self, n), getattr(more, n)]) for n in names))
 
-
-class Objective:
+class Objective(Passed):
     """log(effort) + changes + disagreement with the bases + want of support + risk of breaking.
 
     ``bases`` are the other generators' and the neighbours' advice for this row.
     """
 
+    effort: Effort
+    forecast: Forecast
+    gains: Vector  # by column: the positive attribution of its field
+    most: Vector  # on any 1, 2, ... fields
+    least_effort: float
+    base_moves: Matrix  # by column and base
+    per_disagreement: float
+
     def __init__(
         self, query: Query, effort: Effort, forecast: Forecast, attribution: Vector, bases: Matrix
     ) -> None:
-        self.query, self.effort, self.forecast = query, effort, forecast
-        self.attribution, self.bases = attribution, bases
+        self.query, self.effort, self.forecast, self.bases = query, effort, forecast, bases
         limits, owners = query.limits, query.problem.rules.fields
         may_change = np.bincount(owners, limits.free | limits.derived) > 0
         gains = np.maximum(np.bincount(owners, attribution), 0.0) * may_change
-        self.gains: Vector = gains[owners]  # by column: the positive attribution of its field
         most = np.sort(gains)[::-1].cumsum()
-        self.most: Vector = np.where(most > 0, most, 1.0)  # on any 1, 2, ... fields
+        self.gains, self.most = gains[owners], np.where(most > 0, most, 1.0)
         self.least_effort = SEARCH.least_effort * float(limits.cost.min())
-        self._labels = _labels(len(owners))[owners]
-        self._base_moves = self._moves(np.arange(len(owners)), bases).T
+        self.base_moves, self.per_disagreement = np.empty(bases.T.shape), SEARCH.disagreement
+        _fill_moves(effort, bases, self.base_moves)
 
     def scores(self, rows: Matrix, outputs: Matrix) -> Scores:
-        changes = self.effort.changes(rows)
-        margin = self.forecast.margin(outputs)
-        durability = self.forecast.durability(margin, self.forecast.terms(changes))
-        moved = changes.efforts > 0
-        nudged = (
-            moved
-            & (changes.efforts < SEARCH.negligible[0])
-            & (changes.shares < SEARCH.negligible[1])
-        )
-        value = self.asked(changes.effort, changes.total(moved), self.support(changes, ~nudged))
-        value += SEARCH.nudge * changes.total(nudged)
-        value += SEARCH.disagreement * self.disagreement(changes)
+        table = np.empty((7, len(rows)))
+        _score(self, rows, outputs, table)
+        return Scores(table)
+
+
+def asked(objective: Objective, effort: float, count: int, support: float) -> float:
+    """The terms that can be foreseen without the model."""
+    value = math.log(effort + objective.least_effort) + SEARCH.per_change * count
+    return value + SEARCH.unsupported * (1 - support)
+
+
+@kernel
+def _score(objective: Objective, rows: Matrix, outputs: Matrix, table: Matrix) -> None:
+    effort, law = objective.effort, objective.forecast
+    for r in range(len(rows)):
+        row, margin = rows[r], margin_of(law.margin, outputs[r])
+        count, total = list_changes(effort, row)
+        moved = nudged = fields = 0
+        gains = earned = disagreement = 0.0
+        for i in range(count):
+            n, own = effort.columns[i], effort.efforts[i]
+            negligible = 0 < own < min(SEARCH.negligible[0], SEARCH.negligible[1] * total)
+            gains += objective.gains[n]
+            earned += 0.0 if negligible else objective.gains[n]
+            if own > 0:
+                moved, nudged = moved + 1, nudged + negligible
+                fields = mixed(fields, effort.scale.fields.of[n])
+                disagreement += _disagreement(objective, n, row[n])
+        durability, most = durability_of(law, effort, row, count, margin), objective.most[count - 1]
+        value = asked(objective, total, moved, min(earned / most, 1.0))
+        value += SEARCH.nudge * nudged + objective.per_disagreement * disagreement
         value += SEARCH.broken * (1 - durability)
-        value += SEARCH.shortfall * np.maximum(SEARCH.durable - durability, 0)
-        labels = self._labels[changes.columns]
-        identity = changes.total(labels * (2 + np.cos(changes.values) + changes.efforts))
-        return Scores(
-            value.round(9),
-            changes.effort,
-            margin,
-            durability,
-            changes.total(labels * moved),
-            identity,
-        )
-
-    def asked(self, effort: Vector, count: Vector | int, support: Vector) -> Vector:
-        """The terms that can be foreseen without the model."""
-        value: Vector = np.log(effort + self.least_effort) + SEARCH.per_change * count
-        return value + SEARCH.unsupported * (1 - support)
-
-    def support(self, changes: Changes, counted: Mask | bool = True) -> Vector:
-        """The share of the most positive attribution that so many fields could have."""
-        gains = self.gains[changes.columns] * counted
-        counts = np.bincount(changes.rows, minlength=changes.count)
-        shares: Vector = np.minimum(changes.total(gains) / self.most[counts - 1], 1.0)
-        return shares
-
-    def disagreement(self, changes: Changes) -> Vector:
-        """The mean size-and-direction disagreement with the bases, less that of changing nothing.
-
-        It is summed over the features, not averaged, so that it does not fade in a wide table.
-        """
-        if not len(self.bases):
-            return np.zeros(changes.count)
-        theirs = self._base_moves[changes.columns]
-        own = self._moves(changes.columns, changes.values)[:, None]
-        whole = self.effort.scale.whole[changes.columns, None]
-        size = np.where(whole, own != theirs, np.abs(own - theirs)) - np.minimum(np.abs(theirs), 1)
-        opposed = np.where(whole, own != theirs, own * theirs <= 0) - (theirs != 0) * 1.0
-        each = (SIZE_SHARE * size + (1 - SIZE_SHARE) * opposed).mean(axis=1)
-        return changes.total(each * (changes.efforts > 0))
-
-    def _moves(self, columns: Indices, values: Matrix) -> Matrix:
-        """Signed shares of the range; for a category, its new code plus 1. No change is 0."""
-        x, scale = self.query.x[columns], self.effort.scale
-        amount = ~np.isnan(self.effort.positions[columns])
-        shares = np.where(amount, (values - x) / scale.span[columns], 1.0).clip(-1, 1)
-        moves = np.where(scale.whole[columns], values + 1, shares)
-        return np.where((values == x) | np.isnan(values), 0.0, moves)
+        value += SEARCH.shortfall * max(SEARCH.durable - durability, 0.0)
+        table[0, r], table[1, r], table[2, r] = np.rint(value * 1e9) / 1e9, total, margin
+        table[3, r], table[4, r] = durability, min(gains / most, 1.0)
+        table[5, r], table[6, r] = fields, identity_of(effort.x, row)
 
 
-@cache
-def _labels(width: int) -> Vector:
-    """A whole number for each field, so unlike the others that a sum names a set of fields."""
-    return np.random.default_rng(0).integers(1, 2**40, width).astype(float)
+def _disagreement(objective: Objective, n: int, value: float) -> float:
+    """A cell's mean size-and-direction disagreement with the bases, less that of not changing it.
+
+    It is summed over the features, not averaged, so that it does not fade in a wide table.
+    """
+    own, whole, total = _move(objective.effort, n, value), objective.effort.scale.whole[n], 0.0
+    for theirs in objective.base_moves[n]:
+        size = (1.0 * (own != theirs) if whole else abs(own - theirs)) - min(abs(theirs), 1.0)
+        opposed = 1.0 * (own != theirs if whole else own * theirs <= 0) - 1.0 * (theirs != 0)
+        total += SIZE_SHARE * size + (1 - SIZE_SHARE) * opposed
+    return total / max(objective.base_moves.shape[1], 1)
+
+
+def _move(effort: Effort, n: int, value: float) -> float:
+    """A signed share of the range; for a category, its new code plus 1. No change is 0."""
+    if value == effort.x[n] or math.isnan(value):
+        return 0.0
+    if effort.scale.whole[n]:
+        return value + 1
+    if math.isnan(effort.positions[n]):
+        return 1.0
+    return clamp((value - effort.x[n]) / effort.scale.span[n], -1.0, 1.0)
+
+
+@kernel
+def _fill_moves(effort: Effort, bases: Matrix, moves: Matrix) -> None:
+    for n in range(len(moves)):
+        for base in range(len(bases)):
+            moves[n, base] = _move(effort, n, bases[base, n])

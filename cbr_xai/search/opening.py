@@ -7,14 +7,16 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix
 from cbr_xai.cases.case import Case
-from cbr_xai.counterfactuals.shortlist import distinct, firsts
 from cbr_xai.durability.forecast import Forecast
+from cbr_xai.durability.margin import Margin, margin_of
 from cbr_xai.durability.retraining import Retraining
+from cbr_xai.kernels import kernel
 from cbr_xai.methods import registry
 from cbr_xai.models.tasks import Task, gather
 from cbr_xai.problem.budget import affordable
-from cbr_xai.problem.effort import Effort
+from cbr_xai.problem.effort import Effort, list_changes
 from cbr_xai.problem.query import Query
+from cbr_xai.search.identity import Asked
 from cbr_xai.search.parameters import SEARCH
 from cbr_xai.search.regions import fewest_regions
 from cbr_xai.search.reused import reused
@@ -53,7 +55,7 @@ def open_search(
         rows, owners = reused(query, effort, cases, retraining)
         tried = affordable(query, len(rows), SEARCH.round_share)
         rows, owners = rounding.allowed(rows[tried]), owners[tried]
-        kept = distinct(rows)
+        kept = Asked(query.x).new(rows)
         tasks["reused"], owners = _asked(query, rows[kept]), owners[kept]
     if sweeping := [name for name in ("search", "guided") if name in names]:
         tasks[sweeping[0]] = sweep(query, effort, rounding, query.x, query.output)
@@ -73,8 +75,27 @@ def _best_of_each(
     rows: Matrix, outputs: Matrix, owners: Indices, effort: Effort, forecast: Forecast
 ) -> Matrix:
     """Of each owner's valid rows, the easiest that is durable, or else the most durable."""
-    margins = forecast.margin(outputs)
-    valid = np.flatnonzero(margins > 0)
-    short = np.maximum(forecast.needed(SEARCH.durable) - margins[valid], 0)
-    order = valid[np.lexsort((effort.changes(rows[valid]).effort, short))]
-    return rows[order[firsts(owners[order, None])]]
+    best = np.full(owners.max(initial=0) + 1, -1)
+    needed, room = forecast.needed(SEARCH.durable), np.full((2, len(best)), np.inf)
+    _find_best(effort, forecast.margin, needed, rows, outputs, owners, room, best)
+    return rows[best[best >= 0]]
+
+
+@kernel
+def _find_best(
+    effort: Effort,
+    scale: Margin,
+    needed: float,
+    rows: Matrix,
+    outputs: Matrix,
+    owners: Indices,
+    least: Matrix,
+    best: Indices,
+) -> None:
+    for r in range(len(rows)):
+        margin, owner = margin_of(scale, outputs[r]), owners[r]
+        short = max(needed - margin, 0.0)
+        if margin > 0 and short <= least[0, owner]:
+            total = list_changes(effort, rows[r])[1]
+            if short < least[0, owner] or total < least[1, owner]:
+                least[0, owner], least[1, owner], best[owner] = short, total, r

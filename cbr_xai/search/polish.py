@@ -1,41 +1,79 @@
 """Polishing: drop, shrink, grow, trade and swap the changes of the leading candidates."""
 
+import math
 from functools import cache
 from itertools import permutations
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Matrix, Vector, edited
+from cbr_xai.arrays import Indices, Matrix, Vector
+from cbr_xai.kernels import kernel
+from cbr_xai.problem.effort import Effort
 from cbr_xai.search.parameters import SEARCH
-from cbr_xai.search.pool import Pool
+
+Spare = tuple[Indices, Vector]  # moves that may be added: their columns and values
+NO_SPARE: Spare = np.empty(0, np.intp), np.empty(0)
 
 
-def variants(
-    pool: Pool, seeds: Indices, fine: list[bool], spare: tuple[Indices, Vector]
-) -> tuple[Matrix, list[str]]:
-    """Rows near each seed, with its generator's name. ``spare`` are moves that may be added."""
-    leaders, groups = pool.rows[seeds], []
-    moves = pool.objective.effort.changes(leaders).moved()
-    for row, moved, finely in zip(leaders, moves, fine, strict=True):
-        rows = rescaled(pool, row, moved, _factors(len(moved), finely))
-        if not finely and len(moved) <= SEARCH.paired:
-            new = np.flatnonzero((spare[0][:, None] != moved).all(axis=1))[: SEARCH.swaps]
-            lessened = rescaled(pool, row, moved, _lessened(len(moved))).repeat(len(new), axis=0)
-            added = np.resize(new, len(lessened))
-            rows = np.concatenate([rows, edited(lessened, spare[0][added], spare[1][added])])
-        groups.append(rows)
-    methods = [pool.methods[seed] for seed, own in zip(seeds, groups, strict=True) for _ in own]
-    return np.concatenate(groups), methods
+def variants(effort: Effort, row: Vector, fine: bool, spare: Spare) -> Matrix:
+    """Rows near a candidate."""
+    moved = effort.moved(row)
+    factors = _factors(len(moved), fine)
+    if fine or len(moved) > SEARCH.paired:
+        return _rescaled(effort, row, moved, factors, factors[:0], NO_SPARE)
+    return _rescaled(effort, row, moved, factors, _lessened(len(moved)), spare)
 
 
-def rescaled(pool: Pool, row: Vector, moved: Indices, factors: Matrix) -> Matrix:
+def shortened(effort: Effort, row: Vector) -> Matrix:
+    """The candidate without each of its changes in turn, if it has several."""
+    moved = effort.moved(row)
+    factors = _lessened(len(moved))[2:]
+    return _rescaled(effort, row, moved, factors, factors[:0], NO_SPARE)
+
+
+def _rescaled(
+    effort: Effort, row: Vector, moved: Indices, alone: Matrix, joined: Matrix, spare: Spare
+) -> Matrix:
+    """The changes times each line of ``alone``, then of ``joined`` beside each spare move."""
+    rows = np.empty((len(alone) + len(joined) * SEARCH.swaps, len(row)))
+    return rows[: _fill(effort, row, moved, alone, joined, *spare, rows)]
+
+
+@kernel
+def _fill(
+    effort: Effort,
+    row: Vector,
+    moved: Indices,
+    alone: Matrix,
+    joined: Matrix,
+    columns: Indices,
+    values: Vector,
+    rows: Matrix,
+) -> int:
+    count = len(alone)
+    for line in range(count):
+        _rescale(effort, row, moved, alone[line], rows[line])
+    for line in range(len(joined)):
+        end = count + SEARCH.swaps
+        for move in range(len(columns)):
+            new = count < end
+            for n in moved:
+                new = new and n != columns[move]
+            if new:
+                _rescale(effort, row, moved, joined[line], rows[count])
+                rows[count, columns[move]], count = values[move], count + 1
+    return count
+
+
+def _rescale(effort: Effort, row: Vector, moved: Indices, factors: Vector, out: Vector) -> None:
     """The row with each change multiplied. One that is no amount is kept or dropped."""
-    x, before, after = pool.query.x, pool.query.x[moved], row[moved]
-    whole = np.isnan(pool.objective.effort.positions[moved])
-    cells = np.where(whole, after, before + factors * (after - before))
-    rows = x[None].repeat(len(factors), axis=0)
-    rows[:, moved] = np.where(factors == 1, after, np.where(factors > 0, cells, before))
-    return rows
+    for n in range(len(out)):
+        out[n] = effort.x[n]
+    for i in range(len(moved)):
+        n, factor = moved[i], factors[i]
+        if factor > 0:
+            whole = factor == 1 or math.isnan(effort.positions[n])
+            out[n] = row[n] if whole else effort.x[n] + factor * (row[n] - effort.x[n])
 
 
 @cache

@@ -1,15 +1,19 @@
 """The pool: candidates that obey the policy and that the model has confirmed, with their scores."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.counterfactuals.shortlist import firsts
 from cbr_xai.models.tasks import Task
 from cbr_xai.search.objective import Objective, Scores
 from cbr_xai.search.parameters import SEARCH
+from cbr_xai.search.shortlist import leaders, unlike
 from cbr_xai.tables.distance import differs
+
+Methods = str | NDArray[Any]  # one generator's name, or an array of objects with one for each row
 
 
 class Pool:
@@ -20,8 +24,8 @@ class Pool:
         query = self.query
         self.rows: Matrix = np.empty((0, len(query.x)))
         self.outputs: Matrix = np.empty((0, len(query.output)))
-        self.methods: list[str] = []
-        self.scores = Scores(*np.empty((6, 0)))
+        self.methods = np.empty(0, dtype=object)
+        self.scores = Scores(np.empty((7, 0)))
         self.stability: dict[float, float] = {}  # by the identity of the candidates tested
         self._penalties: dict[float, float] = {}
         # The candidate that fell least short of the goal, to search on from.
@@ -31,13 +35,13 @@ class Pool:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def offer(self, rows: Matrix, method: str | Sequence[str]) -> Task[Matrix]:
+    def offer(self, rows: Matrix, method: Methods) -> Task[Matrix]:
         """Ask the model about rows that obey the policy, and keep the valid. Gives the outputs."""
         outputs = (yield rows) if len(rows) else self.outputs[:0]
         self.add(rows, outputs, method)
         return outputs
 
-    def add(self, rows: Matrix, outputs: Matrix, method: str | Sequence[str]) -> None:
+    def add(self, rows: Matrix, outputs: Matrix, method: Methods) -> None:
         """The same for rows whose outputs are known."""
         if not len(rows):
             return
@@ -45,15 +49,14 @@ class Pool:
         wanted = leads > 0
         for changed in self.rejected:
             wanted &= ~differs(self.query.x, rows)[:, changed].all(axis=1)
-        if len(valid := np.flatnonzero(wanted)):
-            rows, outputs = rows[valid], outputs[valid]
+        if len(valid := wanted.nonzero()[0]):
+            rows, outputs = rows.take(valid, axis=0), outputs.take(valid, axis=0)
             self.rows = np.concatenate([self.rows, rows])
             self.outputs = np.concatenate([self.outputs, outputs])
-            self.scores = self.scores.joined(self.objective.scores(rows, outputs))
-            one = isinstance(method, str)
-            self.methods += (
-                [str(method)] * len(valid) if one else [method[n] for n in valid.tolist()]
-            )
+            tables = self.scores.table, self.objective.scores(rows, outputs).table
+            self.scores = Scores(np.concatenate(tables, axis=1))
+            names = named(method, len(valid)) if isinstance(method, str) else method[valid]
+            self.methods = np.concatenate([self.methods, names])
         elif 0 >= leads.max() > self._shortfall:
             best = leads.argmax()
             self.closest, self._shortfall = (rows[best], outputs[best]), leads[best]
@@ -81,29 +84,16 @@ class Pool:
 
     def leaders(self, values: Vector, count: int) -> Indices:
         """The best candidate of each set of fields, best first."""
-        order = np.argsort(values, kind="stable")
-        order = order[np.isfinite(values[order])]
-        return order[firsts(self.scores.fields[order, None])[:count]]
+        return leaders(values, self.scores.fields, count)
 
     def options(self, values: Vector, count: int) -> Indices:
         """The best candidate, then others that neither contain nor are part of one before."""
         listed = self.leaders(values, SEARCH.shortlist if count > 1 else 1)
-        if len(listed) < 2:
-            return listed
-        changes = self.objective.effort.changes(self.rows[listed])
-        places = changes.rows, self.query.problem.rules.fields[changes.columns]
-        moved, core = np.zeros((2, len(listed), len(self.query.x)))
-        moved[places] = changes.efforts > 0
-        core[places] = changes.shares >= np.minimum(
-            SEARCH.negligible[1], 0.5 / moved.sum(axis=1).max()
-        )
-        shared, sizes = moved @ moved.T, moved.sum(axis=1)
-        nested = (shared == sizes) | (core @ core.T == core.sum(axis=1))
         aversion = 2 * self.query.settings.diversity - 0.5  # below 0, options prefer to agree
-        overlap = shared / np.maximum(sizes + sizes[:, None] - shared, 1)
-        extra = np.where(nested | nested.T, np.inf, aversion * overlap)
-        chosen, left = [0], values[listed] + extra[0]
-        while len(chosen) < count and np.isfinite(left.min()):
-            chosen.append(int(left.argmin()))
-            left += extra[chosen[-1]]
-        return listed[chosen]
+        rows = self.rows.take(listed, axis=0)
+        return listed[unlike(self.objective.effort, rows, values[listed], count, aversion)]
+
+
+def named(method: str, count: int) -> NDArray[Any]:
+    """One generator's name for each of some rows."""
+    return np.array([method], dtype=object).repeat(count)

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
 
 
 def options_of(pool: Pool, places: Indices) -> list[Counterfactual]:
-    objective, options = pool.objective, _candidates(pool, places)
-    supports = objective.support(objective.effort.changes(pool.rows[places])).round(4).tolist()
+    options, supports = _candidates(pool, places), pool.scores.support[places].round(4).tolist()
     for option, place, backed in zip(options, places.tolist(), supports, strict=True):
         option["support"] = backed
         if not pool.query.problem.images:  # a region is taken or not, so nothing is overshot
@@ -64,7 +63,7 @@ def changes_of(query: Query, row: Vector, output: Vector, method: str) -> Counte
 
 def search_of(advice: Advice, options: Indices, selection: str) -> Search:
     pool, query = advice.pool, advice.query
-    methods, generators = np.array(pool.methods, dtype=str), []
+    methods, generators = pool.methods, []
     for name, error in advice.ran.items():
         own = np.flatnonzero(methods == name)
         result: GeneratorResult = {

@@ -8,7 +8,7 @@ from cbr_xai.arrays import Indices, Matrix
 from cbr_xai.durability.parameters import DURABILITY
 from cbr_xai.models.tasks import Task
 from cbr_xai.search.parameters import SEARCH
-from cbr_xai.search.polish import rescaled
+from cbr_xai.search.polish import shortened
 from cbr_xai.search.pool import Pool
 
 
@@ -38,10 +38,7 @@ def _test(pool: Pool, candidates: Indices) -> Task[bool]:
     amounts = query.limits.free & ~np.isnan(effort.positions)
     reach = np.where(amounts, np.sign(rows - x) * effort.scale.span, 0.0)
     overshot = (rows[:, None] + reach[:, None] * _overshoots(len(x))).reshape(-1, len(x))
-    shorter = [
-        rescaled(pool, row, moved, 1.0 - np.eye(len(moved))[: len(moved) if len(moved) > 1 else 0])
-        for row, moved in zip(rows, effort.changes(rows).moved(), strict=True)
-    ]
+    shorter = [shortened(effort, row) for row in rows]
     owners = np.repeat(np.arange(len(rows)), list(map(len, shorter)))
     trials, split = query.limits.project(np.concatenate([overshot, *shorter])), len(overshot)
     outputs = yield trials
@@ -54,7 +51,7 @@ def _test(pool: Pool, candidates: Indices) -> Task[bool]:
         enough = less.durability >= np.minimum(pool.scores.durability[sources], SEARCH.aim)
         enough &= less.fields != pool.scores.fields[sources]  # a link may restore the change
         needless[owners[spared[enough]]], kept = True, split + spared[enough]
-        pool.add(trials[kept], outputs[kept], [pool.methods[n] for n in sources[enough]])
+        pool.add(trials[kept], outputs[kept], pool.methods[sources[enough]])
     pool.note_tests(candidates, stability, needless)
     return bool(needless.any() or (stability < SEARCH.least_stability).any())
 

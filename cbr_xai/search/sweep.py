@@ -1,12 +1,15 @@
 """Sweeps: try each feature alone at several values, and learn what each move gains."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix, Vector, edited
-from cbr_xai.durability.forecast import Forecast
+from cbr_xai.kernels import clamp, kernel
 from cbr_xai.models.tasks import Task
+from cbr_xai.policy.cells import list_choices
+from cbr_xai.policy.limits import Limits
 from cbr_xai.problem.budget import affordable
 from cbr_xai.problem.effort import Effort, EffortScale
 from cbr_xai.problem.query import Query
@@ -14,7 +17,7 @@ from cbr_xai.problem.width import WIDE
 from cbr_xai.search.parameters import SEARCH
 from cbr_xai.search.rounding import Rounding
 
-_STRIDES = np.array([*(-n for n in SEARCH.strides[::-1]), *SEARCH.strides])[:, None]
+_STRIDES = (*(-n for n in SEARCH.strides[::-1]), *SEARCH.strides)
 
 
 @dataclass(frozen=True)
@@ -26,18 +29,6 @@ class Sweep:
     features: Indices
     rows: Matrix
     outputs: Matrix
-
-
-@dataclass(frozen=True)
-class Moves:
-    """Single changes to ``base`` that raise its margin, with nothing easier doing as well."""
-
-    base: Vector
-    margin: float
-    features: Indices
-    values: Vector
-    efforts: Vector
-    gains: Vector
 
 
 def sweep(
@@ -54,20 +45,6 @@ def sweep(
     fresh[1:] &= (values[1:] != values[:-1]) | (features[1:] != features[:-1])
     outputs = (yield rows[fresh]) if fresh.any() else np.empty((0, len(output)))
     return Sweep(base, output, features[fresh], rows[fresh], outputs)
-
-
-def useful_moves(swept: Sweep, effort: Effort, forecast: Forecast) -> Moves:
-    margins = forecast.margin(np.vstack([swept.output, swept.outputs]))
-    efforts = effort.changes(np.vstack([swept.base, swept.rows])).effort
-    gains, efforts = margins[1:] - margins[0], np.maximum(efforts[1:] - efforts[0], 1e-6)
-    features = swept.features
-    # Ranked within each feature by effort, a move is kept if it gains more than all before it.
-    order = np.lexsort((-gains, efforts, features))
-    order = order[gains[order] > 1e-9]
-    ladder = (features[order] + gains[order] / (2 * gains.max(initial=1.0))).round(12)
-    kept = order[ladder > np.maximum.accumulate(np.append(-1.0, ladder))[:-1]]
-    values = swept.rows[kept, features[kept]]
-    return Moves(swept.base, margins[0], features[kept], values, efforts[kept], gains[kept])
 
 
 def _promising(
@@ -87,19 +64,33 @@ def _promising(
 
 def _grid(query: Query, effort: Effort) -> tuple[Indices, Vector]:
     """Values to try: numbers ever more effort away on both sides, and other categories."""
-    schema, limits = query.schema, query.limits
     ladder = query.problem.keep("effort ladder", lambda: _ladder(effort.scale))
-    own = np.rint(SEARCH.grid * np.nan_to_num(effort.positions, nan=0.5).clip(0, 1)).astype(np.intp)
-    grid = ladder[(own + _STRIDES).clip(0, SEARCH.grid), np.arange(len(own))]
-    grid[0], grid[-1] = limits.low, limits.high
-    grid = np.minimum(np.maximum(grid, limits.low), limits.high)
-    fresh = (grid != query.x) & (limits.free & ~schema.categorical)
-    fresh[1:] &= grid[1:] != grid[:-1]
-    features, steps = np.nonzero(fresh.T)
-    choices = {position: codes[: SEARCH.categories] for position, codes in limits.choices.items()}
-    positions = np.repeat(np.array(list(choices), dtype=np.intp), list(map(len, choices.values())))
-    values = np.concatenate([grid[steps, features], *choices.values()])
-    return np.append(features, positions), values
+    most = len(query.x) * max(len(_STRIDES), SEARCH.categories)
+    features, values = np.empty(most, np.intp), np.empty(most)
+    count = _fill_grid(query.limits, effort.positions, ladder, features, values)
+    return features[:count], values[:count]
+
+
+@kernel
+def _fill_grid(
+    limits: Limits, positions: Vector, ladder: Matrix, features: Indices, values: Vector
+) -> int:
+    count, categorical = 0, limits.frame.categorical
+    for n in range(len(positions)):
+        position = 0.5 if math.isnan(positions[n]) else clamp(positions[n], 0.0, 1.0)
+        own, last = int(np.rint(SEARCH.grid * position)), np.nan
+        for step in range(len(_STRIDES) if limits.free[n] and not categorical[n] else 0):
+            value = ladder[n, min(max(own + _STRIDES[step], 0), SEARCH.grid)]
+            value = -np.inf if step == 0 else np.inf if step == len(_STRIDES) - 1 else value
+            value = clamp(value, limits.low[n], limits.high[n])
+            if value != limits.x[n] and value != last:
+                features[count], values[count], count = n, value, count + 1
+            last = value
+    for n in range(len(positions)):
+        room = values[count : count + SEARCH.categories]
+        for _ in range(list_choices(limits, n, room) if categorical[n] else 0):
+            features[count], count = n, count + 1
+    return count
 
 
 def _ladder(scale: EffortScale) -> Matrix:
@@ -111,4 +102,4 @@ def _ladder(scale: EffortScale) -> Matrix:
         )
         values = np.interp(steps, scale.positions(np.full(len(seen), column), seen), seen)
         ladder.append(values.round() if np.array_equal(seen, seen.round()) else values)
-    return np.array(ladder).T
+    return np.array(ladder)
