@@ -25,7 +25,7 @@ _BASE, _ALL = "One learnt margin", "+ the MCF term (the default)"
 
 
 def _without_advice(job: Job) -> Job:
-    cases = [replace(case, options=case.options[:0], front=case.front[:0]) for case in job.cases]
+    cases = [replace(case, advice=case.advice[:0], options=0) for case in job.cases]
     return replace(job, cases=cases)
 
 

@@ -10,10 +10,12 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.attributions.design import design
+from cbr_xai.kernels import kernel
 from cbr_xai.models.tasks import Task
 from cbr_xai.models.wrapper import CELLS_PER_CALL
 from cbr_xai.problem.players import Players
 from cbr_xai.problem.query import Query
+from cbr_xai.tables.distance import differ
 
 Score = Callable[[Matrix], Matrix]
 
@@ -82,21 +84,63 @@ def _credits(
 ) -> Task[Matrix]:
     """Walk through ``points``, shape (n, legs + 1, d), with one order per walk and leg."""
     count, width = len(points), points.shape[2]
-    starts, ends = points[:, :-1].reshape(-1, width), points[:, 1:].reshape(-1, width)
-    moving = players.differing(starts, ends)[np.arange(len(order))[:, None], order]
-    legs, steps = np.nonzero(moving)
-    credits = np.zeros(order.shape + start_scores.shape[1:])
+    steps = np.empty((3, order.size), np.intp)
+    turns = np.empty((len(order), len(players) + 1), np.intp)
+    walks, legs, movers = steps[:, : _list_steps(points, order, players.of, turns, steps)]
+    credits = np.zeros((count, len(players), *start_scores.shape[1:]))
     if len(legs):
-        turns, size, scores = players.columns(order.argsort(axis=1)), CELLS_PER_CALL // width, []
+        size, scores = CELLS_PER_CALL // width, []
         for at in range(0, len(legs), size):  # wide rows come in parts, to bound memory
-            own = legs[at : at + size]
-            done = turns[own] <= steps[at : at + size, None]
-            scores.append(score((yield np.where(done, ends[own], starts[own]))))
-        after = np.concatenate(scores)
-        walks = legs // (len(starts) // count)
-        first = np.flatnonzero(walks != np.append(-1, walks[:-1]))
-        before = np.concatenate([after[:1], after[:-1]])
-        before[first] = start_scores[walks[first]]
-        credits[legs, order[legs, steps]] = after - before
-    total: Matrix = credits.reshape(count, -1, *credits.shape[1:]).sum(axis=1)
-    return total
+            own = slice(at, at + size)
+            rows = np.empty((len(legs[own]), width))
+            _walk(points, players.of, turns, legs[own], movers[own], rows)
+            scores.append(score((yield rows)))
+        after = np.concatenate(scores).reshape(len(legs), -1)
+        flat = credits.reshape(count, len(players), -1)
+        _credit(walks, movers, start_scores.reshape(count, -1), after, flat)
+    return credits
+
+
+@kernel
+def _list_steps(points: Matrix, order: Indices, of: Indices, turns: Indices, steps: Indices) -> int:
+    """List the walk, leg and player of each step that moves something. Gives their number.
+
+    ``turns`` gets each player's place in each leg's order. The columns of no player go first.
+    """
+    count, each = 0, points.shape[1] - 1
+    for leg in range(len(order)):
+        walk, part = leg // each, leg % each
+        for player in range(turns.shape[1]):
+            turns[leg, player] = 0
+        for n in range(len(of)):
+            turns[leg, of[n]] |= differ(points[walk, part, n], points[walk, part + 1, n])
+        for turn in range(order.shape[1]):
+            player = order[leg, turn]
+            if turns[leg, player]:
+                steps[0, count], steps[1, count], steps[2, count] = walk, leg, player
+                count += 1
+            turns[leg, player] = turn
+        turns[leg, -1] = 0
+    return count
+
+
+@kernel
+def _walk(
+    points: Matrix, of: Indices, turns: Indices, legs: Indices, movers: Indices, rows: Matrix
+) -> None:
+    """The row that each step arrives at."""
+    each = points.shape[1] - 1
+    for r in range(len(rows)):
+        walk, part, own = legs[r] // each, legs[r] % each, turns[legs[r]]
+        for n in range(len(of)):
+            rows[r, n] = points[walk, part + (own[of[n]] <= own[movers[r]]), n]
+
+
+@kernel
+def _credit(
+    walks: Indices, movers: Indices, starts: Matrix, after: Matrix, credits: Matrix
+) -> None:
+    for r in range(len(after)):
+        before = after[r - 1] if r and walks[r - 1] == walks[r] else starts[walks[r]]
+        for k in range(len(before)):
+            credits[walks[r], movers[r], k] += after[r, k] - before[k]

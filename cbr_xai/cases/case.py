@@ -16,8 +16,8 @@ class Case:
     id: int
     x: Vector
     sign: float  # of its goal; a regression's advice is turned round for the opposite goal
-    options: Matrix  # its counterfactuals, best first
-    front: Matrix  # the trade-offs of its deep search
+    advice: Matrix  # its counterfactuals, best first, then the trade-offs of its deep search
+    options: int  # how many are the former
     changed: Mask  # by its first option
     explainers: dict[str, int]  # where each explainer that ran stands in the next two
     shares: Matrix  # L1-normalised values, turned towards the case's outcome
@@ -49,8 +49,8 @@ def case_from(problem: Problem, stored: StoredCase, infeasible: Collection[str] 
         id=stored.id,
         x=rows[0],
         sign=sign,
-        options=rows[1 : 1 + len(options)],
-        front=rows[1 + len(options) :],
+        advice=rows[1:],
+        options=len(options),
         changed=np.array([name in first for name in schema.names]),
         explainers={result["name"]: place for place, result in enumerate(ran)},
         shares=sign * values / np.where(sizes > 0, sizes, 1.0),

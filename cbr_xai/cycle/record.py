@@ -1,6 +1,6 @@
 """From a revised draft to its record."""
 
-from cbr_xai.arrays import Indices, Vector
+from cbr_xai.arrays import Indices, Matrix
 from cbr_xai.cycle.job import Draft
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.record import agreement_of, attribution_of, reasons_of
@@ -11,11 +11,11 @@ from cbr_xai.tables.distance import differs
 
 
 def record_of(
-    draft: Draft, places: Indices, obstacle: str | None, semifactual: tuple[Vector, Vector] | None
+    draft: Draft, places: Indices, obstacle: str | None, semifactual: tuple[Matrix, Matrix]
 ) -> Record:
     """The record, but for what the retain phase fills in."""
     query, job, advice, reasons = draft.query, draft.job, draft.advice, draft.found.reasons
-    options = options_of(advice.pool, places)
+    options, listed = options_of(advice.pool, places), reasons_of(reasons)
     return {
         "id": 0,
         "subject": None,
@@ -32,13 +32,13 @@ def record_of(
         "goal": query.goal.words,
         "goal_range": query.goal.range,
         "attribution": attribution_of(reasons, differs(query.x, advice.pool.rows[places[:1]])),
-        "reasons": reasons_of(reasons),
+        "reasons": listed,
         "counterfactuals": options,
         "no_counterfactual_reason": obstacle,
-        "semifactual": semifactual and changes_of(query, *semifactual, "mdn"),
+        "semifactual": changes_of(query, *semifactual, ["mdn"])[0] if len(semifactual[0]) else None,
         "front": front_of(advice),
         "search": search_of(advice, places, draft.found.selection),
-        "agreement": agreement_of(reasons, options[0]["support"] if options else None),
+        "agreement": agreement_of(reasons, listed, options[0]["support"] if options else None),
         "neighbours": [
             {"id": case.id, "distance": distance}
             for case, distance in zip(job.cases, job.distances, strict=True)

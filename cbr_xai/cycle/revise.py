@@ -30,15 +30,15 @@ def revise(problem: Problem, drafts: Sequence[Draft | ModelError]) -> list[Recor
 
 def _revised(draft: Draft) -> Task[Record]:
     advice, query = draft.advice, draft.query
-    even_ifs, draft = yield from gather([semifactuals(query), _searched(draft)])
+    (rows, outputs), draft = yield from gather([semifactuals(query), _searched(draft)])
     pool = advice.pool
     options = yield from tested_options(pool)
     obstacle = None if len(options) else (yield from diagnose(advice))
     # "Even if" about a feature that works alone at another value would read as a contradiction.
     changed = differs(query.x, pool.rows) & query.limits.free
-    enough = changed[changed.sum(axis=1) == 1].any(axis=0)
-    idle = (even for even in even_ifs if not differs(query.x, even[0])[enough].any())
-    return record_of(draft, options, obstacle, next(idle, None) if advice.names else None)
+    enough = (changed.sum(axis=1) == 1) @ changed
+    idle = (~(differs(query.x, rows) @ enough)).nonzero()[0][: bool(advice.names)]
+    return record_of(draft, options, obstacle, (rows[idle], outputs[idle]))
 
 
 def _searched(draft: Draft) -> Task[Draft]:

@@ -27,7 +27,8 @@ class Forecast(Passed):
 
     def __init__(self, query: Query, retraining: Retraining | None) -> None:
         problem, self.categorical = query.problem, query.schema.categorical
-        self.margin, self.moves = Margin(query.goal), np.zeros((len(query.x), 1))
+        goal, self.moves = query.goal, np.zeros((len(query.x), 1))
+        self.margin = problem.keep(goal, lambda: Margin(goal)) if goal.classes else Margin(goal)
         if problem.images or retraining is None:
             self.intercept, self.slope = CERTAIN if problem.images else prior_law(problem)
             return

@@ -2,8 +2,8 @@
 
 An answer works on hundreds of small arrays, where each numpy call costs more than its arithmetic.
 A function marked ``@kernel`` may use numbers, loops, ``math``, constants, frozen parameter objects
-and other such functions. It cannot make arrays, so its caller passes one for each result. An index
-out of range raises IndexError.
+and other such functions, but not ``:=``. It cannot make arrays, so its caller passes one for each
+result. An index out of range raises IndexError.
 """
 
 from cbr_xai.kernels.calling import Kernel, Passed, kernel

@@ -1,8 +1,6 @@
-"""Calling a kernel: its arguments travel as one run of 64-bit words."""
+"""Calling a kernel: each argument travels as one 64-bit word."""
 
-import ctypes
 import inspect
-import struct
 from collections.abc import Callable
 from functools import cache, update_wrapper
 from importlib import import_module
@@ -10,15 +8,10 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from cbr_xai.kernels.machine import Kinds, Layout, load
+from cbr_xai.kernels.machine import Kinds, Layout, load, packer
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-_address = ctypes.addressof
-_first_byte: Any = ctypes.c_char.from_buffer
-_WORDS = [struct.Struct(f"{count}q").pack for count in range(8)]
-_REAL = struct.Struct("d").pack
 
 
 class Passed:
@@ -38,14 +31,14 @@ class Kernel(Generic[P, R]):
     def __init__(self, function: Callable[P, R], fixed: tuple[Any, ...] = ()) -> None:
         update_wrapper(self, function)
         self.function, self._fixed = function, fixed
-        self._kinds, self._words, self._arrays = _pack(fixed)
-        self._loaded: dict[Kinds, Callable[[bytes], R]] = {}
+        self._kinds, self._words, self._owners = _described(fixed)
+        self._loaded: dict[Kinds, Callable[..., R]] = {}
 
     def __call__(self, *arguments: P.args, **_: P.kwargs) -> R:
-        kinds, words, _arrays = _pack(arguments)
+        kinds, words, _owners = _described(arguments)
         if (run := self._loaded.get(kinds)) is None:
             run = self._loaded[kinds] = load(self.function, self._kinds + kinds)
-        return run(self._words + words)
+        return run(*self._words, *words)
 
     def bound(self, *fixed: Any) -> "Kernel[..., R]":
         """The kernel with its first arguments given."""
@@ -63,40 +56,40 @@ def _rebound(module: str, name: str, fixed: tuple[Any, ...]) -> Any:
     return getattr(import_module(module), name).bound(*fixed)
 
 
-def _pack(values: Any) -> tuple[Kinds, bytes, list[Any]]:
-    """The kinds, the words, and the arrays that must live as long as the words are in use.
+def _described(values: Any) -> tuple[Kinds, list[Any], list[Any]]:
+    """The kinds, the words, and what must live as long as the words are in use.
 
-    An array is its address and shape. One that is not contiguous is copied, so takes no results.
+    An array that is not contiguous is copied, so it can take no results.
     """
-    kinds, words, arrays = [], b"", []
+    kinds, words, owners = [], [], []
     for value in values:
         kind: Any
+        word: Any
         if isinstance(value, np.ndarray):
-            try:
-                address = _address(_first_byte(value))
-            except (TypeError, ValueError):  # the slower way also takes empty or read-only arrays
-                value = np.ascontiguousarray(value)
-                address = value.ctypes.data
-            shape = value.shape
-            kind = value.dtype.char * len(shape)
-            words += _WORDS[len(shape) + 1](address, *shape)
-            arrays.append(value)
+            if not value.flags.c_contiguous:
+                owners.append(value := value.copy())
+            kind, word = value.dtype.char * value.ndim, id(value)
         elif isinstance(value, Passed):
-            if (known := value.__dict__.get("_packed")) is None:
-                owner: Any = type(value)
-                own, *rest = _pack([getattr(value, name) for name in _annotated(owner)])
-                known = value.__dict__["_packed"] = _layout(owner, own), *rest
-            kind = known[0]
-            words += known[1]
-            arrays.append(known)
+            kind, word, _ = value.__dict__.get("_packed") or _packed(value)
         elif isinstance(value, float):
-            kind = float
-            words += _REAL(value)
+            kind, word = float, value
         else:
-            kind = int
-            words += _WORDS[1](value)
+            kind, word = int, value
         kinds.append(kind)
-    return tuple(kinds), words, arrays
+        words.append(word)
+    return tuple(kinds), words, owners
+
+
+def _packed(passed: Passed) -> tuple[Layout, int, Any]:
+    """An object's word is an array of its attributes' words."""
+    owner: Any = type(passed)
+    values = [getattr(passed, name) for name in _annotated(owner)]
+    kinds, words, owners = _described(values)
+    layout = _layout(owner, kinds)
+    array = np.frombuffer(layout.pack(*words), np.int64)
+    packed = layout, id(array), (array, values, owners)
+    known: tuple[Layout, int, Any] = passed.__dict__.setdefault("_packed", packed)
+    return known
 
 
 @cache
@@ -106,4 +99,4 @@ def _annotated(owner: type) -> tuple[str, ...]:
 
 @cache
 def _layout(owner: type, kinds: Kinds) -> Layout:
-    return Layout(_annotated(owner), kinds)
+    return Layout(_annotated(owner), kinds, packer(kinds))

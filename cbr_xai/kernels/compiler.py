@@ -2,16 +2,15 @@
 
 import inspect
 from collections import namedtuple
-from collections.abc import Iterator
 from dataclasses import asdict, is_dataclass
 from functools import cache
-from itertools import count
 from types import FunctionType
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
@@ -21,6 +20,8 @@ from cbr_xai.kernels.machine import ENTRY, Kinds, Layout, globals_of
 
 # Without numba's runtime nothing counts references, and nothing can be allocated.
 _OPTIONS = {"error_model": "numpy", "boundscheck": True, "_nrt": False}
+# Where an array object holds these two pointers, in words, as numpy's C interface fixes it.
+_DATA_AND_SHAPE = object.__basicsize__ // 8, object.__basicsize__ // 8 + 2
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -41,10 +42,7 @@ def compile_kernel(function: Any, kinds: Kinds, machine: Any) -> Any:
     @intrinsic
     def arguments(_: Any, words: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, pointer: Any) -> Any:
-            places = (
-                builder.gep(pointer[0], [context.get_constant(types.intp, n)]) for n in count()
-            )
-            values = [_read(context, builder, own, map(builder.load, places)) for own in typed]
+            values = _read_all(context, builder, typed, pointer[0])
             for n, own in enumerate(given):
                 if isinstance(own, types.CPointer):
                     values[n] = context.make_array(typed[n])(context, builder, values[n]).data
@@ -98,20 +96,30 @@ def _type(kind: Any) -> Any:
     return types.float64 if kind is float else types.int64
 
 
-def _read(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
-    """Code that makes a value of some type from the next words."""
+def _read_all(context: Any, builder: Any, kinds: Any, words: Any) -> list[Any]:
+    """Code that makes values of some types from a pointer to their words."""
+    return [_read(context, builder, kind, _word(builder, words, n)) for n, kind in enumerate(kinds)]
+
+
+def _read(context: Any, builder: Any, kind: Any, word: Any) -> Any:
+    if not isinstance(kind, types.Array | types.BaseTuple):
+        return builder.bitcast(word, context.get_value_type(kind))
+    pointer = context.get_value_type(types.CPointer(types.int64))
+    header = builder.inttoptr(word, pointer)
+    data, lengths = (builder.inttoptr(_word(builder, header, n), pointer) for n in _DATA_AND_SHAPE)
     if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(builder, kind, [_read(context, builder, k, words) for k in kind])
-    if not isinstance(kind, types.Array):
-        return builder.bitcast(next(words), context.get_value_type(kind))
+        return context.make_tuple(builder, kind, _read_all(context, builder, kind, data))
     array = context.make_array(kind)(context, builder)
-    data = builder.inttoptr(next(words), array.data.type)
-    shape = [next(words) for _ in range(kind.ndim)]
+    shape = [_word(builder, lengths, n) for n in range(kind.ndim)]
     strides = [context.get_constant(types.intp, np.dtype(kind.dtype.name).itemsize)]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(strides[0], length))
-    populate_array(array, data, shape, strides, strides[-1], meminfo=None)
+    populate_array(array, builder.bitcast(data, array.data.type), shape, strides, strides[-1], None)
     return array._getvalue()
+
+
+def _word(builder: Any, words: Any, place: int) -> Any:
+    return builder.load(builder.gep(words, [ir.Constant(ir.IntType(64), place)]))
 
 
 @intrinsic

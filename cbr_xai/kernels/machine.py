@@ -6,10 +6,11 @@ numba only compiles, once for each processor and version, and llvmlite loads the
 
 import ctypes
 import hashlib
+import struct
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -32,10 +33,15 @@ class Layout:
 
     names: tuple[str, ...]
     kinds: Kinds
+    pack: Callable[..., bytes] = field(repr=False)
+
+
+def packer(kinds: Kinds) -> Callable[..., bytes]:
+    return struct.Struct("".join("d" if kind is float else "q" for kind in kinds)).pack
 
 
 @cache
-def load(function: Any, kinds: Kinds) -> Callable[[bytes], Any]:
+def load(function: Any, kinds: Kinds) -> Callable[..., Any]:
     """The compiled function, which takes its arguments' words."""
     import llvmlite
     import llvmlite.binding as llvm
@@ -48,7 +54,7 @@ def load(function: Any, kinds: Kinds) -> Callable[[bytes], Any]:
     with _LOCK:
         machine, processor = _target()
         sources = [*map(_digest, sorted(_HERE.glob("*.py"))), _sources(function)]
-        key = repr((sources, kinds, processor, llvmlite.__version__))
+        key = repr((sources, kinds, processor, llvmlite.__version__, object.__basicsize__))
         name = f"{function.__name__.strip('_')}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.bin"
         code = _cached(name, compiled)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target()[0])
@@ -60,9 +66,10 @@ def load(function: Any, kinds: Kinds) -> Callable[[bytes], Any]:
     entry.owners = engine, code  # it lives as long as these do
     result = _RESULTS.get(function.__annotations__.get("return"))
     slots: Any = (result or ctypes.c_int64) * 1, ctypes.c_void_p * 1
+    pack = packer(kinds)
 
-    def run(words: bytes) -> Any:
-        if entry(out := slots[0](), slots[1](), words):
+    def run(*words: Any) -> Any:
+        if entry(out := slots[0](), slots[1](), pack(*words)):
             raise IndexError(f"{function.__name__} was given arrays that do not fit together")
         return out[0] if result else None
 

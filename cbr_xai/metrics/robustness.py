@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cbr_xai.arrays import Matrix, Vector
+from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.errors import InputError
+from cbr_xai.kernels import kernel
 from cbr_xai.metrics.checks import cells, flags, kinds, numbers, scales, sizes, whole_number
-from cbr_xai.tables.distance import differs, gaps, ranges_of
+from cbr_xai.tables.distance import differ, differs, gaps, ranges_of
 
 SAME_WITHIN = 0.2 * (1 + 1e-9)  # standard deviations; inclusive in spite of rounding
 
@@ -51,14 +52,38 @@ def sfs(
     rows = cells(like_rows, "like_rows", ("n", len(query)), empty=True)
     categories = kinds(categorical, len(query))
     within = SAME_WITHIN * sizes(std, "std", len(query)) * ~categories
-    steps = rows - query
-    differing = differs(query, rows)
-    same = ~differing | (np.abs(steps) <= within)
-    highest, lowest = np.fmax.reduce(steps, initial=0.0), np.fmin.reduce(steps, initial=0.0)
-    with np.errstate(invalid="ignore"):
-        reach = steps / np.where(steps > 0, highest, lowest)
-    reach[:, categories] = (differing & ~np.isnan(rows))[:, categories]
-    return np.where(reach > 0, (same.sum(axis=1, keepdims=True) - same) / len(query) + reach, 0.0)
+    return sfs_scores(query, rows, within, categories)
+
+
+def sfs_scores(x: Vector, rows: Matrix, within: Vector, categorical: Mask) -> Matrix:
+    """``sfs`` on arrays that need no checking. Numbers match if they lie ``within`` so much."""
+    scores = np.zeros(rows.shape)
+    _sfs(x, rows, within, categorical, np.zeros((2, len(x))), scores)
+    return scores
+
+
+@kernel
+def _sfs(
+    x: Vector, rows: Matrix, within: Vector, categorical: Mask, longest: Matrix, scores: Matrix
+) -> None:
+    for r in range(len(rows)):
+        for n in range(len(x)):
+            way = int(rows[r, n] > x[n])
+            longest[way, n] = np.fmax(longest[way, n], abs(rows[r, n] - x[n]))
+    for r in range(len(rows)):
+        matches = 0
+        for n in range(len(x)):
+            matches += _matches(x[n], rows[r, n], within[n])
+        for n in range(len(x)):
+            reach = abs(rows[r, n] - x[n]) / longest[int(rows[r, n] > x[n]), n]
+            if categorical[n]:
+                reach = 1.0 * (rows[r, n] != x[n] and not np.isnan(rows[r, n]))
+            if reach > 0:
+                scores[r, n] = (matches - _matches(x[n], rows[r, n], within[n])) / len(x) + reach
+
+
+def _matches(own: float, other: float, within: float) -> bool:
+    return not differ(own, other) or abs(other - own) <= within
 
 
 def most_distant_neighbour(

@@ -26,9 +26,9 @@ def support(
 
 
 def supporter(attribution: Vector, mutable: Mask) -> Callable[[Mask], Vector]:
-    """``support`` for one attribution and many calls, on arrays that need no checking."""
+    """``support`` for arrays that need no checking. With several attributions, a line for each."""
     gains = np.maximum(attribution, 0.0) * mutable
-    most = np.sort(gains)[::-1].cumsum()
+    most = np.sort(gains)[..., ::-1].cumsum(axis=-1)
     most[most <= 0] = 1.0
     # With no change the index wraps round, and 0 is 0 of any total.
-    return lambda masks: np.minimum(masks @ gains / most[masks.sum(axis=-1) - 1], 1.0)
+    return lambda masks: np.minimum(gains @ masks.T / most[..., masks.sum(axis=-1) - 1], 1.0)

@@ -100,12 +100,14 @@ def catboost_rows(model: Any, sample: pd.DataFrame, how: Calling = PLAINLY) -> o
     arrange = arranger_beside_offset(known, sample, len(model.feature_names_), how)
 
     def rows(frame: pd.DataFrame) -> pd.DataFrame:
-        frame = arrange(frame).copy()
-        for name in frame.columns[coded]:
-            codes, values = pd.factorize(frame[name])
-            texts = [*(as_text(plain(value)) for value in values), filler(how)]
-            frame[name] = pd.Series(np.array(texts, dtype=object)[codes], frame.index, object)
-        return frame if known.features else frame.set_axis(model.feature_names_, axis=1)
+        frame = arrange(frame)
+        names = frame.columns if known.features else model.feature_names_
+        columns = [column.array for _, column in frame.items()]
+        for place in coded:
+            codes, values = columns[place].factorize()
+            texts = [*(as_text(plain(value)) for value in values.tolist()), filler(how)]
+            columns[place] = pd.Series(np.array(texts, dtype=object)[codes], frame.index, object)
+        return pd.DataFrame(dict(zip(names, columns, strict=True)), frame.index, copy=False)
 
     return rows
 

@@ -30,14 +30,25 @@ def arranger(hints: Hints, sample: pd.DataFrame) -> Callable[[pd.DataFrame], pd.
     def arrange(frame: pd.DataFrame) -> pd.DataFrame:
         if frame.columns.tolist() != order:
             frame = frame[order]
-        if names != order or levels:
+        if names != order:
             frame = frame.set_axis(names, axis=1)
-        for name, known in levels.items():
-            codes = known.get_indexer(frame[name].astype(object))
-            frame[name] = pd.Categorical.from_codes(codes, known)
+        if not levels:
+            return frame
+        dtypes = dict(zip(names, frame.dtypes.tolist(), strict=True))
+        if stale := [name for name, known in levels.items() if not _has(dtypes[name], known)]:
+            frame = frame.set_axis(names, axis=1)  # a frame of its own, to write to
+        for name in stale:
+            codes = levels[name].get_indexer(frame[name].astype(object))
+            frame[name] = pd.Categorical.from_codes(codes, levels[name])
         return frame
 
     return arrange
+
+
+def _has(dtype: Any, levels: pd.Index) -> bool:
+    """Whether a column has just these levels already, in this order and of this type."""
+    own = dtype.categories if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered else None
+    return own is not None and own.dtype == levels.dtype and own.tolist() == levels.tolist()
 
 
 def arranger_beside_offset(

@@ -83,6 +83,7 @@ class Decision:
             raise InputError("leave one label without a threshold: it is the outcome otherwise.")
         room = [min(cutoff, 1 - cutoff) / 100 for cutoff in self.cutoffs.values()]
         self.clearance = min([SAMPLING.clearance, *room])
+        self._goals: dict[tuple[int, tuple[int, ...]], Goal] = {}  # each keeps its boundary
 
     def index(self, label: object) -> int:
         """The position of a label, however it is spelt."""
@@ -99,6 +100,8 @@ class Decision:
         """The position of each row's outcome."""
         if self.labels is None:
             return (outputs[:, 0] > self.centre).astype(np.intp)
+        if not self.cutoffs:
+            return np.asarray(outputs.argmax(axis=1))
         chosen: Indices = np.array(self.others)[outputs[:, self.others].argmax(axis=1)]
         for label, cutoff in reversed(self.cutoffs.items()):
             chosen[outputs[:, label] >= cutoff - _TOLERANCE] = label
@@ -156,7 +159,7 @@ class Decision:
             others = tuple(n for n in range(len(self.labels)) if n != own)
             classes = others if wanted is None else (self.index(wanted),)
             words = str(self.labels[classes[0]]) if len(classes) == 1 else "any other outcome"
-            return Goal(self, words, own, 1.0, classes)
+            return self._goals.setdefault((own, classes), Goal(self, words, own, 1.0, classes))
         now, shift = float(output[0]), SAMPLING.default_shift * self.spread
         if not isinstance(wanted, list):
             digits = 2 - math.floor(math.log10(shift))

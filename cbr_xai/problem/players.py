@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.tables.distance import differs
+from cbr_xai.arrays import Indices, Mask, Vector
 
 
 @dataclass(frozen=True)
@@ -53,13 +52,6 @@ class Players:
         padded = np.zeros((len(by_player), len(self) + 1), dtype=by_player.dtype)
         padded[:, :-1] = by_player
         return padded[:, self.of]
-
-    def differing(self, x: Vector | Matrix, rows: Matrix) -> Mask:
-        """In which players each row differs from ``x``."""
-        found = np.zeros((len(rows), len(self) + 1), dtype=bool)
-        places, columns = np.nonzero(differs(x, rows))
-        found[places, self.of[columns]] = True
-        return found[:, :-1]
 
     def by_column(self, values: Vector) -> Vector:
         """One value for each player, as one for each column."""

@@ -43,10 +43,13 @@ class Query:
         self.cost: Cost = {"model_calls": 1, "model_rows": 1}
         self.budget = ROW_BUDGET
         self.sample_scale = 1.0
-        content = hashlib.sha256(canonical([problem.seed, instance]).encode()).digest()
-        self._seed = int.from_bytes(content[:16])
 
-    @property
+    @cached_property
+    def _seed(self) -> int:
+        content = hashlib.sha256(canonical([self.problem.seed, self.instance]).encode()).digest()
+        return int.from_bytes(content[:16])
+
+    @cached_property
     def score(self) -> float:
         """The explained quantity for this row; see ``Goal.score``."""
         return float(self.goal.score(self.output))
@@ -98,14 +101,14 @@ class Query:
     @cached_property
     def players(self) -> Players:
         """What the explainers give values to: every field, until ``among`` narrows them."""
-        return self.players_among()
+        if self.problem.rules.structure.fields.groups:
+            return self.players_among()
+        return self.problem.keep("players", self.players_among)
 
     def players_among(self, chosen: Mask | None = None, effects: Vector | None = None) -> Players:
         """Some of the row's fields as players; see ``Players.among``."""
-        rules, on = self.problem.rules, np.zeros(len(self.x), dtype=bool)
-        for group in rules.structure.fields.groups.values():
-            on[group.columns] = self.x[group.columns] == group.on
-        return Players.among(rules.fields, on, chosen, effects)
+        fields = self.problem.rules.structure.fields
+        return Players.among(fields.of, self.x == fields.on, chosen, effects)
 
     def among(self, players: Players, sample_scale: float) -> "Query":
         """The same question for the explainers, with fewer players or smaller samples."""
@@ -123,7 +126,8 @@ class Query:
         moved.x, moved.output = row, output
         moved.instance = self.instance | self.schema.changes(self.x, row)
         moved._seed = self._seed + 1 + zlib.crc32(canonical(moved.instance).encode())
-        moved.__dict__.pop("distances", None)
+        for stale in ("distances", "score"):
+            vars(moved).pop(stale, None)
         return moved
 
     def unruled(self) -> "Query":

@@ -1,6 +1,7 @@
 """The reasons as a record holds them."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def attribution_of(reasons: Reasons, changed: Mask) -> Attribution:
         "residual": round(residual, decimals) + 0.0,
         "faithfulness": round(reasons.faithfulness, decimals),
         "path_flips": panel.path_flips,
-        "explainers": [_result(reasons, changed, *each) for each in enumerate(reasons.runs)],
+        "explainers": list(_results(reasons, changed, decimals)),
         "skipped": [{"name": name, "reason": _passed_over(reasons, name)} for name in absent],
     }
 
@@ -56,34 +57,35 @@ def _passed_over(reasons: Reasons, name: str) -> str:
     return "the principal reasons were settled without it"
 
 
-def _result(reasons: Reasons, changed: Mask, place: int, name: str) -> ExplainerResult:
-    query, ran = reasons.query, reasons.runs[name]
-    estimate, weight = ran.estimate, float(reasons.weights[place])
-    backed = supporter(estimate.values, query.limits.free)(changed)
-    largest = float(np.abs(estimate.values).max()) or 1.0
-    decimals = min(_decimals(query), 5 - math.floor(math.log10(largest)))
-    result: ExplainerResult = {
-        "name": name,
-        "weight": round(weight, 6),
-        "values": _named(query, estimate.values, decimals),
-        "faithfulness": round(reasons.faithfulness_of[place], decimals),
-        "support": next(iter(backed.round(4).tolist()), None),
-        "robustness": reasons.panel.robustness[name],
-        "model_rows": ran.model_rows,
-    }
-    if ran.excluded and not weight:
-        result["excluded"], result["left_out"] = ran.excluded, EXCLUSIONS[ran.excluded]
-    if estimate.fit is not None:
-        result["fit"] = round(estimate.fit, 4)
-    if estimate.compared is not None:
-        result["compared"] = estimate.compared
-    return result
+def _results(reasons: Reasons, changed: Mask, most_decimals: int) -> Iterator[ExplainerResult]:
+    query, values = reasons.query, np.array([ran.estimate.values for ran in reasons.runs.values()])
+    supports = supporter(values, query.limits.free)(changed).round(4).tolist()
+    largest, weights = np.abs(values).max(axis=1).tolist(), reasons.weights.tolist()
+    for place, (name, ran) in enumerate(reasons.runs.items()):
+        decimals = min(most_decimals, 5 - math.floor(math.log10(largest[place] or 1.0)))
+        result: ExplainerResult = {
+            "name": name,
+            "weight": round(weights[place], 6),
+            "values": _named(query, values[place], decimals),
+            "faithfulness": round(reasons.faithfulness_of[place], decimals),
+            "support": next(iter(supports[place]), None),
+            "robustness": reasons.panel.robustness[name],
+            "model_rows": ran.model_rows,
+        }
+        if ran.excluded and not weights[place]:
+            result["excluded"], result["left_out"] = ran.excluded, EXCLUSIONS[ran.excluded]
+        if ran.estimate.fit is not None:
+            result["fit"] = round(ran.estimate.fit, 4)
+        if ran.estimate.compared is not None:
+            result["compared"] = ran.estimate.compared
+        yield result
 
 
 def reasons_of(ensemble: Reasons) -> list[Reason]:
     query, decimals = ensemble.query, _decimals(ensemble.query)
     rules, names, errors = query.problem.rules, query.schema.names, ensemble.errors
     columns, reasons = listed(ensemble, 10.0**-decimals), list[Reason]()
+    contributions = (query.goal.sign * ensemble.values).round(decimals)
     labels = zip(
         columns.tolist(), verdicts(ensemble, columns), ties(ensemble, columns), strict=True
     )
@@ -91,7 +93,7 @@ def reasons_of(ensemble: Reasons) -> list[Reason]:
         field = int(rules.fields[column])
         reason: Reason = {
             "feature": rules.field_names[field],
-            "contribution": float((query.goal.sign * ensemble.values[column]).round(decimals)),
+            "contribution": float(contributions[column]),
             "status": status,
             "contested_by": contested_by,
             "error": float(f"{errors[column]:.2g}"),
@@ -101,24 +103,23 @@ def reasons_of(ensemble: Reasons) -> list[Reason]:
         if len(members := rules.structure.fields.columns[field]) > 1:
             reason["columns"] = [names[member] for member in members]
             reason["value"] = rules.level(field, query.x)
-        if rules.protected[members].any():
+        if any(rules.protected[member] for member in members):
             reason["protected"] = True
         reasons.append(reason)
     return reasons
 
 
-def agreement_of(reasons: Reasons, backed: float | None) -> Agreement:
+def agreement_of(reasons: Reasons, listed: list[Reason], backed: float | None) -> Agreement:
     """It is low if the strongest reason is contested, or the advice is about other features."""
     names, count = list(reasons.runs), len(reasons.runs)
     top = min(REASONS.listed, math.ceil(len(reasons.query.players) / 4))
     matrix = sign_agreement_matrix(reasons.shares, top).round(4)
     among = float(matrix.sum() - matrix.trace()) / (count * (count - 1)) if count > 1 else None
     rows = (dict(zip(names, row, strict=True)) for row in matrix.tolist())
-    strongest = verdicts(reasons, listed(reasons, 0.0)[:1])
     return {
         "support": backed,
         "explainers": among and round(among, 4),
-        "low": any(status == "contested" for status, _ in strongest)
+        "low": any(reason["status"] == "contested" for reason in listed[:1])
         or (backed is not None and backed < REASONS.low_support),
         "matrix": dict(zip(names, rows, strict=True)),
     }

@@ -1,14 +1,16 @@
 """Selection by retrieval: the neighbours show which few explainers reach the panel's answer."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.cases.case import Case
+from cbr_xai.kernels import kernel
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.ensemble import Reasons
 from cbr_xai.reasons.parameters import REASONS
@@ -32,10 +34,10 @@ class Subset:
         """
         if reasons.failures or not reasons.weights.all():
             return False
-        shares = reasons.consensus
+        shares, images = reasons.consensus, bool(reasons.query.problem.images)
         known = np.sqrt((self.errors**2 + (self.relative * shares) ** 2) / 2)
         errors = np.maximum(known, REASONS.least_error * self.omitted * reasons.spread)
-        return bool(_settled(reasons.query, shares, errors * reasons.shares.any(axis=0)))
+        return bool(_settled(shares, errors * reasons.shares.any(axis=0), images))
 
 
 def wanted_explainers(panel: WeightedPanel) -> tuple[str, ...]:
@@ -64,32 +66,82 @@ def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset 
     rows = rows.mean(axis=0) + REASONS.overhead
     whole, kept = weights @ shares, subsets @ weights
     joined = (subsets * weights / kept[:, None]) @ shares  # case, subset, column
-    squares = (joined - whole[:, None]) ** 2
-    errors = np.sqrt(squares.mean(axis=0))
-    leading = whole >= np.sort(whole)[:, -min(REASONS.principal, whole.shape[1]), None]
-    sizes = (whole[leading] ** 2).sum() + 1e-12
-    relative = np.sqrt(np.einsum("csd,cd->s", squares, leading) / sizes)
-    unsettled = 1 - _settled(query, joined, errors * (joined != 0)).sum(axis=0) / (len(cases) + 1)
-    cost = subsets @ rows + unsettled * (~subsets @ rows)
-    cheap = np.flatnonzero(cost <= REASONS.as_cheap * cost.min())
-    best = cheap[_support(query, cases, joined[:, cheap]).round(9).argmax()]
-    chosen = [name for name, member in zip(names, subsets[best], strict=True) if member]
+    errors, (relative, settled) = np.empty(joined.shape[1:]), np.empty((2, len(subsets)))
+    images, room = bool(query.problem.images), np.empty(len(query.x))
+    _judge(whole, joined, images, room, errors, relative, settled)
+    cost = subsets @ rows + (1 - settled / (len(cases) + 1)) * (~subsets @ rows)
+    cheap = (cost <= REASONS.as_cheap * cost.min()).nonzero()[0]
+    best = cheap[
+        _support(query, cases, joined[:, cheap]).round(9).argmax() if len(cheap) > 1 else 0
+    ]
+    chosen = list(compress(names, subsets[best].tolist()))
     return Subset(chosen, float(1 - kept[best]), errors[best], float(relative[best]))
 
 
-def _settled(query: Query, shares: Matrix, errors: Matrix) -> Mask:
-    """Along the last axis: whether the principal reasons lead the rest by more than the errors."""
-    count = min(REASONS.principal, shares.shape[-1])
-    if query.problem.images:
-        shares = shares - REASONS.faint_region * shares.max(axis=-1, keepdims=True)
-    principal = (shares >= np.sort(shares)[..., -count, None]) & (shares > 0)
-    margin = REASONS.errors * errors / np.sqrt(2)
-    lowest = np.where(principal, shares - margin, np.inf).min(axis=-1)
-    highest = np.where(principal, 0.0, shares + margin).max(axis=-1, initial=0.0)
-    settled: Mask = np.where(principal.sum(axis=-1) < count, highest <= 0, True) & (
-        lowest > highest
-    )
-    return settled
+@kernel
+def _judge(
+    whole: Matrix,
+    joined: Matrix,
+    images: bool,
+    room: Vector,
+    errors: Matrix,
+    relative: Vector,
+    settled: Vector,
+) -> None:
+    """For each subset: its two errors on the cases, and how many of them it would have settled."""
+    cases, subsets, width = joined.shape
+    sizes = 1e-12
+    for s in range(subsets):
+        relative[s] = settled[s] = 0.0
+        for n in range(width):
+            errors[s, n] = 0.0
+    for c in range(cases):
+        least = _least_principal(whole[c])
+        for n in range(width):
+            leading = whole[c, n] >= least
+            sizes += leading * whole[c, n] ** 2
+            for s in range(subsets):
+                errors[s, n] += (joined[c, s, n] - whole[c, n]) ** 2
+                relative[s] += leading * (joined[c, s, n] - whole[c, n]) ** 2
+    for s in range(subsets):
+        relative[s] = math.sqrt(relative[s] / sizes)
+        for n in range(width):
+            errors[s, n] = math.sqrt(errors[s, n] / cases)
+        for c in range(cases):
+            for n in range(width):
+                room[n] = errors[s, n] * (joined[c, s, n] != 0)
+            settled[s] += _settled(joined[c, s], room, images)
+
+
+def _least_principal(shares: Vector) -> float:
+    """The share in the last place that could be a principal reason's."""
+    least, count = np.inf, 0
+    while count < min(REASONS.principal, len(shares)):
+        above, least = least, -np.inf
+        for share in shares:
+            least = max(least, share) if share < above else least
+        count = 0
+        for share in shares:
+            count += not share < least
+    return least
+
+
+@kernel
+def _settled(shares: Vector, errors: Vector, images: bool) -> int:
+    """Whether the principal reasons lead the rest by more than the errors."""
+    faint = -np.inf if images else 0.0
+    for n in range(len(shares) if images else 0):
+        faint = max(faint, shares[n])
+    faint *= REASONS.faint_region
+    least, count, lowest, highest = _least_principal(shares), 0, np.inf, 0.0
+    for n in range(len(shares)):
+        share, margin = shares[n] - faint, REASONS.errors * errors[n] / math.sqrt(2)
+        if shares[n] >= least and share > 0:
+            count, lowest = count + 1, min(lowest, share - margin)
+        else:
+            highest = max(highest, share + margin)
+    complete = count >= min(REASONS.principal, len(shares))
+    return int((complete or highest <= 0) and lowest > highest)
 
 
 def _support(query: Query, cases: Sequence[Case], joined: Matrix) -> Vector:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.kernels import kernel
 
 
 def differ(a: float, b: float) -> bool:
@@ -21,10 +22,43 @@ def differs(x: Vector | Matrix, rows: Matrix) -> Mask:
 
 def gaps(x: Vector | Matrix, rows: Matrix, span: Vector, categorical: Mask) -> Matrix:
     """Per feature: |change| / range; 1 for another category, or a value on one side only."""
-    sizes: Matrix = np.abs(rows - x) / span
-    np.copyto(sizes, np.sign(sizes), where=categorical)
-    unknown = np.isnan(sizes)
-    return np.where(unknown, differs(x, rows), sizes) if unknown.any() else sizes
+    if x.ndim > 1:
+        x, rows = np.broadcast_arrays(x, rows)
+    sizes, width = np.empty(rows.shape, np.result_type(x, rows, span)), len(span)
+    flat = (own.reshape(-1, width) for own in (x, rows, sizes))
+    _gaps(span, categorical, *flat)
+    return sizes
+
+
+def distances(x: Vector | Matrix, rows: Matrix, span: Vector, categorical: Mask) -> Vector:
+    """The sums of the gaps."""
+    if (x.ndim, rows.ndim) != (1, 2):
+        return np.asarray(gaps(x, rows, span, categorical).sum(axis=-1))
+    totals = np.empty(len(rows))
+    _distances(span, categorical, x, rows, totals)
+    return totals
+
+
+def _gap(a: float, b: float, span: float, category: bool) -> float:
+    size = abs(b - a) / span
+    return 1.0 * differ(a, b) if category or math.isnan(size) else size
+
+
+@kernel
+def _gaps(span: Vector, categorical: Mask, xs: Matrix, rows: Matrix, sizes: Matrix) -> None:
+    """``xs`` has one row, or one for each."""
+    for r in range(len(rows)):
+        for n in range(len(span)):
+            sizes[r, n] = _gap(xs[min(r, len(xs) - 1), n], rows[r, n], span[n], categorical[n])
+
+
+@kernel
+def _distances(span: Vector, categorical: Mask, x: Vector, rows: Matrix, totals: Vector) -> None:
+    for r in range(len(rows)):
+        total = 0.0
+        for n in range(len(span)):
+            total += _gap(x[n], rows[r, n], span[n], categorical[n])
+        totals[r] = total
 
 
 def ranges_of(rows: Matrix) -> Vector:

@@ -11,7 +11,7 @@ import pandas as pd
 from cbr_xai.arrays import Mask, Matrix, Vector
 from cbr_xai.errors import InputError, suggest
 from cbr_xai.records import Instance, Json
-from cbr_xai.tables.distance import differs, gaps
+from cbr_xai.tables.distance import differs, distances, gaps
 from cbr_xai.tables.feature import Feature, Kind
 from cbr_xai.tables.frames import FrameMaker
 from cbr_xai.tables.spellings import folded
@@ -160,8 +160,7 @@ class Schema:
 
     def distance(self, x: Vector | Matrix, rows: Matrix) -> Vector:
         """The sum of the gaps. Divided by the number of features, it is Gower's distance."""
-        total: Vector = self.gaps(x, rows).sum(axis=-1)
-        return total
+        return distances(x, rows, self.span, self.categorical)
 
 
 def instances(frame: pd.DataFrame, columns: Sequence[Json]) -> list[Instance]:
