@@ -4,6 +4,8 @@ A task is a generator. It yields coded rows, is sent the model's outputs for the
 result. ``gather`` turns several tasks into one; ``run`` drives a task with a model.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeAlias, TypeVar
 

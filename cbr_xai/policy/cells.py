@@ -96,12 +96,6 @@ class Cells(Passed):
         _round(self.frame, self.x, columns, rounded, 1 if up else -1)
         return rounded
 
-    def placed(self, column: int, values: Vector) -> Vector:
-        """Values for a number, moved away from its own onto its precision, within its range."""
-        placed = np.array(values, dtype=float)
-        _place_all(self, column, placed)
-        return placed
-
     @cached_property
     def choices(self) -> dict[int, Vector]:
         """For each free category, the codes that it may change to, commonest first."""
@@ -194,12 +188,6 @@ def place(cells: Cells, n: int, value: float, up: bool) -> float:
         count = np.rint(value * cells.frame.ticks[n] * 1e6) / 1e6
         near = (np.ceil(count) if up else np.floor(count)) / cells.frame.ticks[n] + 0.0
     return clamp(near, cells.low[n], cells.high[n])
-
-
-@kernel
-def _place_all(cells: Cells, n: int, values: Vector) -> None:
-    for i in range(len(values)):
-        values[i] = place(cells, n, values[i], values[i] > cells.x[n])
 
 
 @kernel

@@ -186,17 +186,24 @@ def _write(fields: Fields, field: int, rows: Matrix, among: Indices, values: Vec
 
 @kernel
 def _switch_levels(fields: Fields, x: Vector, rows: Matrix) -> None:
-    for field in range(len(fields.grouped)):
-        start, end = fields.starts[field], fields.starts[field + 1]
-        for r in range(len(rows) if fields.grouped[field] else 0):
-            new, any_on, any_before = end, False, False
-            for at in range(start, end):
-                n = fields.members[at]
-                on, before = rows[r, n] == fields.on[n], x[n] == fields.on[n]
-                new = min(new, at) if on and not before else new
-                any_on, any_before = any_on or on, any_before or before
-            if new < end or (fields.dropped[field] and any_before and not any_on):
-                set_value(fields, field, rows[r], float(new - start))
-            else:
-                for at in range(start, end):
-                    rows[r, fields.members[at]] = x[fields.members[at]]
+    for r in range(len(rows)):
+        last = -1
+        for n in range(len(x)):
+            if rows[r, n] != x[n] and fields.of[n] != last and fields.grouped[fields.of[n]]:
+                last = fields.of[n]
+                _switch_level(fields, last, x, rows[r])
+
+
+def _switch_level(fields: Fields, field: int, x: Vector, row: Vector) -> None:
+    start, end = fields.starts[field], fields.starts[field + 1]
+    new, any_on, any_before = end, False, False
+    for at in range(start, end):
+        n = fields.members[at]
+        on, before = row[n] == fields.on[n], x[n] == fields.on[n]
+        new = min(new, at) if on and not before else new
+        any_on, any_before = any_on or on, any_before or before
+    if new < end or (fields.dropped[field] and any_before and not any_on):
+        set_value(fields, field, row, float(new - start))
+    else:
+        for at in range(start, end):
+            row[fields.members[at]] = x[fields.members[at]]

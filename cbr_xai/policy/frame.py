@@ -39,6 +39,7 @@ class Frame(Passed):
         self.scales = scales
         self.links = [rule for rule in rules if rule.partner >= 0]
         self.rules = [rule for rule in rules if rule.partner < 0]
+        self.on_derived = [rule for rule in self.rules if derived[rule.position]]
         self.size = np.maximum(np.abs(schema.low), np.abs(schema.high))
         self.seen = np.count_nonzero(~np.isnan(schema.rows), axis=0) > 0
         self.open = self.seen & ~derived

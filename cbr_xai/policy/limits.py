@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.kernels import kernel
 from cbr_xai.policy.cells import Cells
 from cbr_xai.policy.frame import Frame
 from cbr_xai.policy.steps import steps
@@ -13,7 +14,7 @@ from cbr_xai.policy.structure.bind import Structure
 from cbr_xai.policy.structure.derived import ByBands, Derivation
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.records.advice import Step
-from cbr_xai.tables.distance import differs
+from cbr_xai.tables.distance import differ, differs
 
 # The names of some rules, which rows break each, and the free columns behind each.
 _Offences = tuple[Sequence[str], Mask, Mask]
@@ -95,12 +96,8 @@ class Limits(Cells):
     def _derive(self, rules: Sequence[Derivation], rows: Matrix, moved: Mask) -> None:
         """Recompute some derived fields. A number between two bands is ``moved`` on to the next."""
         for rule in rules:
-            if isinstance(rule, ByBands) and self.free[n := rule.sources[0]]:
-                edges = rule.nearest_band(rows[:, n], self.x[n])
-                if len(between := (np.abs(edges - rows[:, n]) > 0).nonzero()[0]):
-                    edges = edges[between].clip(self.low[n], self.high[n])
-                    rows[between, n] = self.placed(n, edges)
-                    moved[between] = True
+            if isinstance(rule, ByBands):
+                rule.enter(rows, self, moved)
         for rule in rules:
             rule.apply(rows, self.x)
 
@@ -129,13 +126,13 @@ class Limits(Cells):
         if not structure.derivations:
             return
         places, low, high = self._derived_ranges
-        values = rows[:, places]
-        outside = differs(self.x[places], values) & ~((values >= low) & (values <= high))
-        yield ["range seen"] * len(places), outside, roots[places]
-        for rule in self.frame.rules:
-            if self.derived[n := rule.position]:
-                allowed = rule.allows(self.amounts[n], rows[:, n], self._noise[n])
-                yield [rule.name], (differs(self.x[n], rows[:, n]) & ~allowed)[:, None], roots[[n]]
+        outside = np.empty((len(rows), len(places)), dtype=bool)
+        if _find_outside(self.x, places, low, high, rows, outside):
+            yield ["range seen"] * len(places), outside, roots[places]
+        for rule in self.frame.on_derived:
+            n = rule.position
+            allowed = rule.allows(self.amounts[n], rows[:, n], self._noise[n])
+            yield [rule.name], (differs(self.x[n], rows[:, n]) & ~allowed)[:, None], roots[[n]]
 
     def broken(self, rows: Matrix) -> dict[str, Mask]:
         """Which rows break which rule, judged from the rules and not by projecting them."""
@@ -158,3 +155,17 @@ class Limits(Cells):
             near = np.abs(given - right) <= STRUCTURE.precision * np.abs(right)
             note([rule.name], np.c_[(differs(given, right) & ~near).any(axis=1)])
         return found
+
+
+@kernel
+def _find_outside(
+    x: Vector, columns: Indices, low: Vector, high: Vector, rows: Matrix, outside: Mask
+) -> int:
+    """Mark and count the changed cells of some columns that are not within their ranges."""
+    count = 0
+    for r in range(len(rows)):
+        for i in range(len(columns)):
+            value = rows[r, columns[i]]
+            outside[r, i] = differ(x[columns[i]], value) and not low[i] <= value <= high[i]
+            count += outside[r, i]
+    return count

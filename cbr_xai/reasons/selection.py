@@ -8,9 +8,9 @@ from itertools import combinations, compress
 
 import numpy as np
 
-from cbr_xai.arrays import Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.cases.case import Case
-from cbr_xai.kernels import kernel
+from cbr_xai.kernels import kernel, rank_in
 from cbr_xai.problem.query import Query
 from cbr_xai.reasons.ensemble import Reasons
 from cbr_xai.reasons.parameters import REASONS
@@ -37,7 +37,7 @@ class Subset:
         shares, images = reasons.consensus, bool(reasons.query.problem.images)
         known = np.sqrt((self.errors**2 + (self.relative * shares) ** 2) / 2)
         errors = np.maximum(known, REASONS.least_error * self.omitted * reasons.spread)
-        return bool(_settled(shares, errors * reasons.shares.any(axis=0), images))
+        return bool(_settled(shares, errors * reasons.shares.any(axis=0), images, *_room()))
 
 
 def wanted_explainers(panel: WeightedPanel) -> tuple[str, ...]:
@@ -68,7 +68,7 @@ def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset 
     joined = (subsets * weights / kept[:, None]) @ shares  # case, subset, column
     errors, (relative, settled) = np.empty(joined.shape[1:]), np.empty((2, len(subsets)))
     images, room = bool(query.problem.images), np.empty(len(query.x))
-    _judge(whole, joined, images, room, errors, relative, settled)
+    _judge(whole, joined, images, *_room(), room, errors, relative, settled)
     cost = subsets @ rows + (1 - settled / (len(cases) + 1)) * (~subsets @ rows)
     cheap = (cost <= REASONS.as_cheap * cost.min()).nonzero()[0]
     best = cheap[
@@ -83,6 +83,8 @@ def _judge(
     whole: Matrix,
     joined: Matrix,
     images: bool,
+    top: Vector,
+    places: Indices,
     room: Vector,
     errors: Matrix,
     relative: Vector,
@@ -96,7 +98,7 @@ def _judge(
         for n in range(width):
             errors[s, n] = 0.0
     for c in range(cases):
-        least = _least_principal(whole[c])
+        least = _least_principal(whole[c], top, places)
         for n in range(width):
             leading = whole[c, n] >= least
             sizes += leading * whole[c, n] ** 2
@@ -110,30 +112,29 @@ def _judge(
         for c in range(cases):
             for n in range(width):
                 room[n] = errors[s, n] * (joined[c, s, n] != 0)
-            settled[s] += _settled(joined[c, s], room, images)
+            settled[s] += _settled(joined[c, s], room, images, top, places)
 
 
-def _least_principal(shares: Vector) -> float:
+def _least_principal(shares: Vector, top: Vector, places: Indices) -> float:
     """The share in the last place that could be a principal reason's."""
-    least, count = np.inf, 0
-    while count < min(REASONS.principal, len(shares)):
-        above, least = least, -np.inf
-        for share in shares:
-            least = max(least, share) if share < above else least
-        count = 0
-        for share in shares:
-            count += not share < least
-    return least
+    count = 0
+    for n in range(len(shares)):
+        count = rank_in(top, places, count, -shares[n], n)
+    return float(-top[count - 1])
+
+
+def _room() -> tuple[Vector, Indices]:
+    return np.empty(REASONS.principal), np.empty(REASONS.principal, np.intp)
 
 
 @kernel
-def _settled(shares: Vector, errors: Vector, images: bool) -> int:
+def _settled(shares: Vector, errors: Vector, images: bool, top: Vector, places: Indices) -> int:
     """Whether the principal reasons lead the rest by more than the errors."""
     faint = -np.inf if images else 0.0
     for n in range(len(shares) if images else 0):
         faint = max(faint, shares[n])
     faint *= REASONS.faint_region
-    least, count, lowest, highest = _least_principal(shares), 0, np.inf, 0.0
+    least, count, lowest, highest = _least_principal(shares, top, places), 0, np.inf, 0.0
     for n in range(len(shares)):
         share, margin = shares[n] - faint, REASONS.errors * errors[n] / math.sqrt(2)
         if shares[n] >= least and share > 0:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix
 from cbr_xai.models.catboost_models import catboost_rows
+from cbr_xai.models.fast.backgrounds import Backgrounds
 from cbr_xai.models.fast.bitmasks import Bitmasks
 from cbr_xai.models.fast.boosters import read_lightgbm, read_xgboost, xgboost_booster
 from cbr_xai.models.fast.catboost_dump import read_catboost
@@ -31,7 +32,7 @@ class Compiled:
     def __init__(
         self, head: Trees | Layers | Combinations, link: Link, probes: Matrix, real: Matrix
     ) -> None:
-        self.head = head
+        self.head, self._backgrounds = head, Backgrounds[Matrix]()
         self._margins = (_scorer(head) if isinstance(head, Trees) else head).margins
         self.link = link.fitted(self.margins(probes), real)
 
@@ -51,7 +52,8 @@ class Compiled:
         if isinstance(head, Combinations) or (isinstance(head, Layers) and not head.linear):
             return None
         values = head.inputs(rows)
-        if (slopes := (link or self.link).slopes(self._margins(values))) is None:
+        margins = self._backgrounds.of(values[:-1], self._margins), self._margins(values[-1:])
+        if (slopes := (link or self.link).slopes(np.concatenate(margins))) is None:
             return None
         slopes /= len(slopes)
         out = np.zeros((players.max() + 1, slopes.shape[1]))

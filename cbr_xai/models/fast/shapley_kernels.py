@@ -11,7 +11,8 @@ def _goes_right(tests, thresholds, answers, node, value, level):
 @kernel
 def tree_shapley(
     worth, runs, groups, size, tests, thresholds, answers, roots, category, inputs,
-    values, count, weights, players, shares, side, levels, stack, failed, taken, needs, gains, out,
+    values, count, rights, weights, players, shares, side,
+    levels, stack, failed, taken, needs, gains, out,
 ):  # fmt: skip
     """Add weighted Shapley values of the last row against each of the ``count`` before it.
 
@@ -19,8 +20,9 @@ def tree_shapley(
     background row fails their tests on the path, and q from the background row, because the
     query fails theirs. The leaf's value times (p−1)! q! / (p+q)! goes to each of the first, and
     times p! (q−1)! / (p+q)! is taken from each of the second. Sets of background rows are bits,
-    so one walk of a tree serves up to 64 of them. ``gains`` and ``loss`` are running totals:
-    what they grow by below a test belongs to that test's player.
+    so one walk of a tree serves up to 63 of them. ``gains`` and ``loss`` are running totals:
+    what they grow by below a test belongs to that test's player. ``rights`` remembers for each
+    test the background rows that go right, with the sign bit set once they are known.
     """
     for row in range(count + 1):
         for n in range(inputs):
@@ -31,7 +33,7 @@ def tree_shapley(
             for row in range(count):
                 gains[row] = 0.0
             top, q, loss = 0, 0, 0.0
-            stack[0], stack[1], stack[2] = roots[tree], -1 if count == 64 else (1 << count) - 1, 0
+            stack[0], stack[1], stack[2] = roots[tree], (1 << count) - 1, 0
             while top >= 0:  # a frame is: node, rows, stage, the other child, the rows going there
                 node, alive, stage = stack[top], stack[top + 1], stack[top + 2]
                 if node < 0:
@@ -51,15 +53,17 @@ def tree_shapley(
                 if stage == 0:  # the query's side
                     cell = count * inputs + n
                     own = _goes_right(tests, thresholds, answers, node, values[cell], levels[cell])
-                    others, rest = 0, alive & ~failed[player]
-                    while rest:
-                        row = lowest_bit(rest)
-                        rest &= rest - 1
-                        cell = row * inputs + n
-                        way = _goes_right(
-                            tests, thresholds, answers, node, values[cell], levels[cell]
-                        )
-                        others |= (way ^ own) << row
+                    right = rights[node]
+                    if right >= 0:
+                        right = -1 << count
+                        for row in range(count):
+                            cell = row * inputs + n
+                            way = _goes_right(
+                                tests, thresholds, answers, node, values[cell], levels[cell]
+                            )
+                            right |= way << row
+                        rights[node] = right
+                    others = alive & ~failed[player] & (right ^ -own)
                     stack[top + 2] = 1
                     stack[top + 3], stack[top + 4] = tests[6 * node + 5 - own], others
                     child = tests[6 * node + 4 + own]

@@ -9,13 +9,14 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.kernels import Kernel
+from cbr_xai.models.fast.backgrounds import Backgrounds
 from cbr_xai.models.fast.encoder import Encoder
 from cbr_xai.models.fast.inputs import Inputs
 from cbr_xai.models.fast.kinds import Unsupported
 from cbr_xai.models.fast.operations import Column, Operation
 from cbr_xai.models.fast.shapley_kernels import tree_shapley
 
-_WORD = 64  # background rows that go down a tree together
+_WORD = 63  # background rows that go down a tree together
 
 
 @dataclass
@@ -106,6 +107,7 @@ class Trees:
             elif ensemble.sets is not None and ensemble.sets[tests, 1].any():
                 raise Unsupported  # the model takes a number for a category
         self.answers = np.concatenate(answers).view(np.uint8)
+        self._backgrounds = Backgrounds[Indices]()
 
     @property
     def sums(self) -> tuple[Any, ...]:
@@ -154,7 +156,9 @@ class Trees:
         for first in range(0, len(background), _WORD):
             rows = np.vstack([background[first : first + _WORD], x])
             own = np.ascontiguousarray(weights[first : first + _WORD], float)
-            self._attribute(rows, len(rows) - 1, own, players, _shares(side), side, *scratch, out)
+            rights = self._backgrounds.of(rows[:-1], lambda _: np.zeros(len(self.input), np.int64))
+            given = rows, len(rows) - 1, rights, own, players, _shares(side), side
+            self._attribute(*given, *scratch, out)
         return out
 
 
