@@ -101,15 +101,31 @@ def catboost_rows(model: Any, sample: pd.DataFrame, how: Calling = PLAINLY) -> o
 
     def rows(frame: pd.DataFrame) -> pd.DataFrame:
         frame = arrange(frame)
-        names = frame.columns if known.features else model.feature_names_
-        columns = [column.array for _, column in frame.items()]
-        for place in coded:
-            codes, values = columns[place].factorize()
-            texts = [*(as_text(plain(value)) for value in values.tolist()), filler(how)]
-            columns[place] = pd.Series(np.array(texts, dtype=object)[codes], frame.index, object)
-        return pd.DataFrame(dict(zip(names, columns, strict=True)), frame.index, copy=False)
+        names = frame.columns.tolist()
+        texts = {names[place]: _texts(frame[names[place]].array, filler(how)) for place in coded}
+        if any(own is not None for own in texts.values()):
+            columns = {
+                name: own
+                if texts.get(name) is None
+                else pd.Series(texts[name], frame.index, object)
+                for name, own in frame.items()
+            }
+            frame = pd.DataFrame(columns, copy=False)
+        return frame if known.features else frame.set_axis(model.feature_names_, axis=1)
 
     return rows
+
+
+def _texts(column: Any, missing: str) -> Any:
+    """A column's categories as text; None if CatBoost takes it as it is."""
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.to_numpy(object, na_value=missing)
+    if isinstance(column, pd.Categorical) and column.categories.inferred_type == "string":
+        return (
+            None if column.codes.min(initial=0) >= 0 else column.to_numpy(object, na_value=missing)
+        )
+    codes, values = column.factorize()
+    return np.array([*(as_text(plain(value)) for value in values), missing], dtype=object)[codes]
 
 
 def catboost_scale(model: Any) -> str:

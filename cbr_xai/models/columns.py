@@ -26,6 +26,7 @@ def arranger(hints: Hints, sample: pd.DataFrame) -> Callable[[pd.DataFrame], pd.
             raise ModelError(f"the model does not fit the table: {error}") from None
         order = [found[spelling[name]] for name in names]
     levels = {name: pd.Index(values) for name, values in hints.levels.items()}
+    right: dict[str, Any] = {}  # the dtype of each column that was last found to have its levels
 
     def arrange(frame: pd.DataFrame) -> pd.DataFrame:
         if frame.columns.tolist() != order:
@@ -35,7 +36,10 @@ def arranger(hints: Hints, sample: pd.DataFrame) -> Callable[[pd.DataFrame], pd.
         if not levels:
             return frame
         dtypes = dict(zip(names, frame.dtypes.tolist(), strict=True))
-        if stale := [name for name, known in levels.items() if not _has(dtypes[name], known)]:
+        for name, known in levels.items():
+            if dtypes[name] is not right.get(name) and _has(dtypes[name], known):
+                right[name] = dtypes[name]
+        if stale := [name for name in levels if dtypes[name] is not right.get(name)]:
             frame = frame.set_axis(names, axis=1)  # a frame of its own, to write to
         for name in stale:
             codes = levels[name].get_indexer(frame[name].astype(object))

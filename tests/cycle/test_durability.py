@@ -16,6 +16,7 @@ from cbr_xai.problem.effort import Effort
 from cbr_xai.problem.query import Query
 from cbr_xai.reports.terminal import explanation_text
 from cbr_xai.search.objective import Objective
+from cbr_xai.search.parameters import SEARCH
 from cbr_xai.search.rounding import Rounding
 from tests.counterfactuals.asking import Logistic
 from tests.cycle.support import LIGHT, WEIGHTS, answers, linear, people, problem_of, table
@@ -136,7 +137,8 @@ def test_effort_counts_percentiles_so_a_long_tail_is_not_cheap():
     query = Query(problem, {"assets": 0, "job": "a"})
     rows = problem.schema.encode([{"assets": 3950, "job": job} for job in "ab"])
     moved = (3950 / 300_000 + 0.99 - 0.3) / 2
-    assert Effort(query).changes(rows).effort == pytest.approx([moved, moved + 1])
+    efforts = [Effort(query).changes(row)[1].tolist() for row in rows]
+    assert efforts == [pytest.approx([moved]), pytest.approx([moved, 1])]
 
 
 @pytest.mark.parametrize(
@@ -156,10 +158,15 @@ def test_the_objectives_disagreement_is_the_published_one(problem):
     rows, bases = (
         np.where(rng.random((n, 6)) < 0.4, rng.uniform(-2, 2, (n, 6)), 1.0) for n in (9, 4)
     )
-    objective = Objective(query, Effort(query), Forecast(query, None), np.ones(6), bases)
+    values = [
+        Objective(query, Effort(query), Forecast(query, None), np.ones(6), own)
+        .scores(rows, problem.wrapper(rows))
+        .value
+        for own in (bases, bases[:0])
+    ]
     published = 6 * disagreement([query.x, *rows], bases, query.x, problem.schema.span).mean(axis=1)
-    own = objective.disagreement(objective.effort.changes(rows))
-    assert own == pytest.approx(published[1:] - published[0])
+    own = (values[0] - values[1]) / SEARCH.disagreement
+    assert own == pytest.approx(published[1:] - published[0], abs=1e-6)
 
 
 def test_a_fragile_option_never_hides_a_durable_one_however_dear(past):
