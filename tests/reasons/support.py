@@ -23,5 +23,5 @@ def told(reasons):
     return {
         "attribution": attribution_of(reasons, np.empty((0, len(reasons.values)), dtype=bool)),
         "reasons": reasons_of(reasons),
-        "agreement": agreement_of(reasons, None),
+        "agreement": agreement_of(reasons, reasons_of(reasons), None),
     }

@@ -56,19 +56,20 @@ class FastPath:
     def shapley(self, x: Vector, background: Matrix, fields: Indices) -> Matrix | None:
         """Interventional Shapley values of a row against the mean of others, shape (d, outputs).
 
-        ``fields`` has each column's player, numbered in the order of their first columns, which get
-        the values. Those are exact for the margin. Through a link, each background row's are
-        rescaled to its change in output, so that they add up to f(x) − mean f(background). None if
-        the model is not made of compiled trees or linear terms, or a row lies outside the domain.
+        ``fields`` has each column's player, whose value goes to its first column. The values are
+        exact for the margin. Through a link, each background row's are rescaled to its change in
+        output, so that they add up to f(x) − mean f(background). None if the model is not made of
+        compiled trees or linear terms, or if a row lies outside the domain.
         """
         attribute: Any = getattr(self.route, "shapley", None)
         rows = self._checked(np.vstack([background, x]))
         if attribute is None or not len(background) or self._domain.outside(rows) is not None:
             return None
-        if (values := attribute(rows, fields)) is None:
+        _, first, players = np.unique(fields, return_index=True, return_inverse=True)
+        if (values := attribute(rows, players)) is None:
             return None
         out = np.zeros((len(x), values.shape[1]))
-        out[np.maximum.accumulate(fields).searchsorted(np.arange(len(values)))] = values
+        out[first] = values
         return out
 
 
