@@ -1,6 +1,7 @@
 """Compiles a kernel with numba, to code that needs nothing from numba when it runs."""
 
 import inspect
+import sys
 from collections import namedtuple
 from dataclasses import asdict, is_dataclass
 from functools import cache
@@ -19,10 +20,11 @@ from cbr_xai.kernels.helpers import lowest_bit
 from cbr_xai.kernels.machine import ENTRY, Kinds, Layout, globals_of
 
 # Without numba's runtime nothing counts references, and nothing can be allocated.
-_OPTIONS = {"error_model": "numpy", "boundscheck": True, "_nrt": False}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": True, "forceinline": True}
+_OPTIONS |= {"no_rewrites": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 # Where an array object holds these two pointers, in words, as numpy's C interface fixes it.
 _DATA_AND_SHAPE = object.__basicsize__ // 8, object.__basicsize__ // 8 + 2
-_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_WORD = ir.IntType(64)
 
 
 def compile_kernel(function: Any, kinds: Kinds, machine: Any) -> Any:
@@ -32,29 +34,16 @@ def compile_kernel(function: Any, kinds: Kinds, machine: Any) -> Any:
     """
     bare = [name not in function.__annotations__ for name in inspect.signature(function).parameters]
     typed = [_type(kind) for kind in kinds]
-    given = types.Tuple(
-        [
-            types.CPointer(own.dtype) if pointer and isinstance(own, types.Array) else own
-            for own, pointer in zip(typed, bare, strict=True)
-        ]
+    given = tuple(
+        types.CPointer(own.dtype) if pointer and isinstance(own, types.Array) else own
+        for own, pointer in zip(typed, bare, strict=True)
     )
-
-    @intrinsic
-    def arguments(_: Any, words: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, pointer: Any) -> Any:
-            values = _read_all(context, builder, typed, pointer[0])
-            for n, own in enumerate(given):
-                if isinstance(own, types.CPointer):
-                    values[n] = context.make_array(typed[n])(context, builder, values[n]).data
-            return context.make_tuple(builder, given, values)
-
-        return given(words), emit
-
-    body, signature = _jitted(function), (types.CPointer(types.int64),)
-    entry = numba.njit(**_OPTIONS, **_NO_WRAPPERS)(lambda words: body(*arguments(words)))
-    entry.compile(signature)
-    module = llvm.parse_assembly(entry.inspect_llvm(signature))
-    module.get_function(entry.overloads[signature].fndesc.llvm_func_name).name = ENTRY
+    body = _jitted(function)
+    _announce()
+    body.compile(given)
+    module = llvm.parse_assembly(body.inspect_llvm(given))
+    entry = _entry(body.overloads[given], typed, function.__annotations__.get("return"))
+    module.link_in(llvm.parse_assembly(entry))
     for own in module.functions:
         if not own.is_declaration and own.name != ENTRY:
             own.linkage = "internal"
@@ -63,6 +52,36 @@ def compile_kernel(function: Any, kinds: Kinds, machine: Any) -> Any:
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, builder)
     return module
+
+
+@cache
+def _announce() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        print("Compiling for this processor. That is done once.", file=sys.stderr)
+
+
+def _entry(compiled: Any, typed: list[Any], returned: Any) -> str:
+    """A function of two pointers, to the result and to the words. It gives 0 unless that raised."""
+    context, signature = compiled.target_context, compiled.signature
+    module, pointer = context.create_module(ENTRY), _WORD.as_pointer()
+    entry = ir.Function(module, ir.FunctionType(ir.IntType(32), [pointer, pointer]), ENTRY)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    values = _read_all(context, builder, typed, entry.args[1])
+    for n, own in enumerate(signature.args):
+        if isinstance(own, types.CPointer):
+            values[n] = context.make_array(typed[n])(context, builder, values[n]).data
+    status, result = context.call_conv.call_function(
+        builder,
+        context.declare_function(module, compiled.fndesc),
+        signature.return_type,
+        signature.args,
+        values,
+    )
+    if returned:
+        result = context.cast(builder, result, signature.return_type, _type(returned))
+        builder.store(result, builder.bitcast(entry.args[0], result.type.as_pointer()))
+    builder.ret(builder.zext(status.is_error, ir.IntType(32)))
+    return str(module)
 
 
 @cache
@@ -79,7 +98,7 @@ def _jitted(function: Any) -> Any:
             value = _record(tuple(used))(*used.values())
         names[name] = value
     copy = FunctionType(function.__code__, names)
-    return numba.njit(forceinline=True, **_OPTIONS, **_NO_WRAPPERS)(copy)
+    return numba.njit(**_OPTIONS)(copy)
 
 
 @cache
@@ -104,7 +123,7 @@ def _read_all(context: Any, builder: Any, kinds: Any, words: Any) -> list[Any]:
 def _read(context: Any, builder: Any, kind: Any, word: Any) -> Any:
     if not isinstance(kind, types.Array | types.BaseTuple):
         return builder.bitcast(word, context.get_value_type(kind))
-    pointer = context.get_value_type(types.CPointer(types.int64))
+    pointer = _WORD.as_pointer()
     header = builder.inttoptr(word, pointer)
     data, lengths = (builder.inttoptr(_word(builder, header, n), pointer) for n in _DATA_AND_SHAPE)
     if isinstance(kind, types.BaseTuple):
@@ -119,7 +138,7 @@ def _read(context: Any, builder: Any, kind: Any, word: Any) -> Any:
 
 
 def _word(builder: Any, words: Any, place: int) -> Any:
-    return builder.load(builder.gep(words, [ir.Constant(ir.IntType(64), place)]))
+    return builder.load(builder.gep(words, [ir.Constant(_WORD, place)]))
 
 
 @intrinsic

@@ -21,7 +21,7 @@ from cbr_xai.atomic import write_atomically
 ENTRY = "cbr_xai_kernel"
 _HERE = Path(__file__).parent
 _LOCK = threading.Lock()  # LLVM is not safe for threads
-_RESULTS: dict[Any, Any] = {float: ctypes.c_double, int: ctypes.c_int64}
+_RESULTS: dict[Any, Any] = {float: ctypes.c_double * 1, int: ctypes.c_int64 * 1}
 
 # For each argument: int, float, a Layout, or an array's type letter once for each dimension.
 Kinds: TypeAlias = tuple[Any, ...]
@@ -61,17 +61,14 @@ def load(function: Any, kinds: Kinds) -> Callable[..., Any]:
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         address = engine.get_function_address(ENTRY)
-    # numba's convention: where the result goes, where an exception goes, then the arguments.
-    entry: Any = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 3)(address)
+    entry: Any = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)(address)
     entry.owners = engine, code  # it lives as long as these do
-    result = _RESULTS.get(function.__annotations__.get("return"))
-    slots: Any = (result or ctypes.c_int64) * 1, ctypes.c_void_p * 1
-    pack = packer(kinds)
+    result, pack = _RESULTS.get(function.__annotations__.get("return")), packer(kinds)
 
     def run(*words: Any) -> Any:
-        if entry(out := slots[0](), slots[1](), pack(*words)):
+        if entry(out := result and result(), pack(*words)):
             raise IndexError(f"{function.__name__} was given arrays that do not fit together")
-        return out[0] if result else None
+        return out and out[0]
 
     return run
 
