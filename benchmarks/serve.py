@@ -6,81 +6,31 @@ import secrets
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Sequence
 from functools import partial
-from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from statistics import median
-from urllib.parse import urlsplit
 
 import joblib
 
 from benchmarks.commands import IMPORT, seconds
 from benchmarks.common import count, parser, show
+from benchmarks.server import CLIENTS, PROGRAM, Server, serving
 from benchmarks.tasks import KINDS, Table, fit, load_tables
 from cbr_xai import Audit, Engine
 from cbr_xai.records import Json
 
-_CLIENTS = 16
 _WARM_UP = 8  # rows that are not timed
-_PROGRAM = [sys.executable, "-c", "from cbr_xai.cli import main; main()"]
 _COLUMNS = [
     "Task",
     "`engine.explain`, ms",
     "A request adds, ms (≤ 3)",
     "`explain_many`, rows/s",
-    f"{_CLIENTS} clients ÷ that (≥ 0.7)",
+    f"{CLIENTS} clients ÷ that (≥ 0.7)",
     f"`explain --server` ÷ `{IMPORT}` (≤ 0.3)",
     "Acknowledged before a kill",
     "Lost (0)",
 ]
-
-
-class Server:
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        assert process.stdout
-        self.process, self.url = process, json.loads(process.stdout.readline())["url"]
-
-    def connect(self) -> closing[HTTPConnection]:
-        return closing(HTTPConnection(urlsplit(self.url).netloc, timeout=600))
-
-    def ask(self, connection: HTTPConnection, row: Json) -> bytes:
-        token = f"Bearer {os.environ['CBR_XAI_TOKEN']}"
-        headers = {"Authorization": token, "Content-Type": "application/json"}
-        connection.request("POST", "/v1/explanations", json.dumps({"row": row}).encode(), headers)
-        reply = connection.getresponse()
-        body = reply.read()
-        if reply.status != 200:
-            raise SystemExit(f"The server answered {reply.status}: {body.decode()}")
-        return body
-
-    def load(self, rows: Sequence[Json], kill_after: int | None = None) -> list[bytes]:
-        """The replies to ``rows``, asked by all clients at once, each over one connection."""
-        replies: list[bytes] = []
-
-        def client(own: Sequence[Json]) -> None:
-            cut_off = (OSError, HTTPException) if kill_after else ()
-            with self.connect() as connection, suppress(*cut_off):
-                for row in own:
-                    replies.append(self.ask(connection, row))
-                    if kill_after and len(replies) >= kill_after:
-                        self.process.kill()
-
-        with ThreadPoolExecutor(_CLIENTS) as pool:
-            list(pool.map(client, [rows[n::_CLIENTS] for n in range(_CLIENTS)]))
-        return replies
-
-
-@contextmanager
-def serving(place: Path) -> Iterator[Server]:
-    words = [*_PROGRAM, "serve", "--port", "0", "--json", "--casebase", str(place)]
-    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
-        try:
-            yield Server(process)
-        finally:
-            process.kill()
 
 
 def added_time(engine: Engine, server: Server, rows: Sequence[Json]) -> tuple[float, float]:
@@ -102,7 +52,7 @@ def start_up(server: Server, rows: Sequence[Json], folder: Path) -> float:
     asking, importing = [], []
     for row in rows:
         (path := folder / "row.json").write_text(json.dumps(row))
-        asking.append(seconds(partial(run, [*_PROGRAM, "explain", path, "--server", server.url])))
+        asking.append(seconds(partial(run, [*PROGRAM, "explain", path, "--server", server.url])))
         importing.append(seconds(partial(run, [sys.executable, "-c", IMPORT])))
     return median(asking) / median(importing)
 
