@@ -10,6 +10,7 @@ from cbr_xai.cycle.chunk import Chunk, Outcome
 from cbr_xai.cycle.run import run_cycle
 from cbr_xai.models.wrapper import FastPathError
 from cbr_xai.problem.problem import Problem
+from cbr_xai.problem.width import rows_together
 from cbr_xai.records import Origin, Question, digest
 from cbr_xai.store.entries import StaleError
 from cbr_xai.tables.rows import Row
@@ -17,7 +18,6 @@ from cbr_xai.workers.dispatch import Workers
 
 _CHUNK = 32  # rows that share model calls and one transaction
 _FULL_CHUNK = 4  # the same for the whole panel, where little should be lost to Ctrl-C
-_CHUNK_CELLS = 60_000  # a row's memory grows as its width squared, so wide rows come in fewer
 
 
 def answer(
@@ -61,10 +61,7 @@ def _chunks(
     view: View, source: Iterator[Row], waiting: deque[Row], question: Question, origin: Origin
 ) -> Iterator[Chunk]:
     """``waiting`` holds the rows that are read and not yet stored."""
-    size = min(
-        _FULL_CHUNK if question["full"] else _CHUNK,
-        max(1, _CHUNK_CELLS // len(view.problem.schema) ** 2),
-    )
+    size = rows_together(len(view.problem.schema), _FULL_CHUNK if question["full"] else _CHUNK)
     while rows := list(islice(source, size)):
         waiting.extend(rows)
         yield Chunk(view, rows, question, origin, early=len(waiting) > len(rows))

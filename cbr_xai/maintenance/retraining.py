@@ -19,6 +19,7 @@ from cbr_xai.models.tasks import Task, attempt, gather, run, run_each
 from cbr_xai.problem.effort import Effort
 from cbr_xai.problem.problem import Problem
 from cbr_xai.problem.query import Query
+from cbr_xai.problem.width import rows_together
 from cbr_xai.records import Record
 from cbr_xai.search.advice import Advice
 from cbr_xai.search.opening import open_search
@@ -42,7 +43,9 @@ class Study:
         if not self._copies:
             return fitted_law(problem, trials, "update")
         tasks = [_frontier(query) for query in self._queries()]
-        found = [own for own in run_each(tasks, problem.wrapper) if isinstance(own, Advised)]
+        size = rows_together(len(problem.schema), len(tasks))
+        parts = (run_each(tasks[n : n + size], problem.wrapper) for n in range(0, len(tasks), size))
+        found = [own for part in parts for own in part if isinstance(own, Advised)]
         for own, tried in zip(found, self._copies.tried(found), strict=True):
             if tried:
                 trials.append(trials_of(own.query, own.rows, *tried, len(self._copies.retrained)))

@@ -61,7 +61,7 @@ class Hints:
 
     def settled_on(self, frame: Any) -> "Hints":
         """The hints for a frame of features."""
-        return self.settled([], {str(n): frame[n] for n in frame.columns})
+        return self.settled([], {str(name): column for name, column in frame.items()})
 
 
 def underscored(name: object) -> str:

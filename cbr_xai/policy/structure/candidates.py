@@ -152,6 +152,7 @@ def _best_partners(
 
 def _best(fit: Matrix, least: float) -> Iterator[tuple[int, int]]:
     """The row and column of each column's few largest values."""
-    for row in np.argsort(-fit.round(12), axis=0, kind="stable")[:_KEPT]:
-        for column in np.flatnonzero(fit[row, np.arange(len(row))] > least).tolist():
-            yield int(row[column]), column
+    columns = np.flatnonzero((fit > least).any(axis=0))
+    for rows in np.argsort(-fit[:, columns].round(12), axis=0, kind="stable")[:_KEPT]:
+        kept = fit[rows, columns] > least
+        yield from zip(rows[kept].tolist(), columns[kept].tolist(), strict=True)

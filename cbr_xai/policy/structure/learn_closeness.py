@@ -14,6 +14,7 @@ from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column, enough_evidence, significant, standardised
 from cbr_xai.records import Json
 
+_FIRST_ROWS = 64  # which show most pairs to be out of order
 _SLACK = 0.05  # by so much the screening may underrate a correlation, where values are missing
 
 
@@ -95,9 +96,11 @@ def _orders(columns: Sequence[Column], series: Matrix) -> Iterator[Json]:
     needed = enough_evidence(len(columns) ** 2)
     below = np.zeros((len(columns), len(columns)), dtype=bool)
     for a, values in enumerate(probe):
-        crossing = np.mean(np.roll(values, 1) > probe, axis=1) >= STRUCTURE.crossings
-        ordered = np.mean(values > probe, axis=1) <= 2 * STRUCTURE.trimmed
-        for b in np.flatnonzero(crossing & ordered).tolist():
+        early = np.count_nonzero(values[:_FIRST_ROWS] > probe[:, :_FIRST_ROWS], axis=1)
+        others = np.flatnonzero(early <= 2 * STRUCTURE.trimmed * len(values))
+        crossing = np.mean(np.roll(values, 1) > probe[others], axis=1) >= STRUCTURE.crossings
+        ordered = np.mean(values > probe[others], axis=1) <= 2 * STRUCTURE.trimmed
+        for b in others[crossing & ordered].tolist():
             first, second = series[[a, b]][:, columns[a].present & columns[b].present]
             if a == b or not len(first):
                 continue

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.kernels import kernel
 from cbr_xai.policy.structure.lineage import Lineage
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.policy.structure.table import Column, enough_evidence
@@ -34,21 +35,31 @@ def learn_mappings(fields: Sequence[Column], lineage: Lineage) -> Iterator[Json]
 
 def _screen(fields: Sequence[Column]) -> Mask:
     """Whether each field (rows) might decide each other (columns), judged on a few rows."""
-    probe = np.column_stack([field.values[: STRUCTURE.probe_rows] for field in fields])
-    by_chance = np.count_nonzero(np.abs(np.diff(probe, axis=0)) > 0, axis=0)
+    probe = np.array([field.values[: STRUCTURE.probe_rows] for field in fields])
+    by_chance = np.count_nonzero(np.abs(np.diff(probe)) > 0, axis=1)
     levels = np.array([field.distinct for field in fields])
+    few = np.maximum(by_chance / 3, levels.clip(max=STRUCTURE.bands) + 1)
     possible = np.zeros((len(fields), len(fields)), dtype=bool)
     for n, source in enumerate(fields):
-        order = np.argsort(probe[:, n], kind="stable")[: np.count_nonzero(~np.isnan(probe[:, n]))]
-        steps = np.diff(probe[order], axis=0)
-        rises, falls = steps > 0, steps < 0
-        possible[n] = ~(rises | falls)[steps[:, n] == 0].any(axis=0)
-        if source.labels is None:
-            up, down = np.count_nonzero(rises, axis=0), np.count_nonzero(falls, axis=0)
-            few = up + down <= np.maximum(by_chance / 3, levels.clip(max=STRUCTURE.bands) + 1)
-            possible[n] &= few | (up == 0) | (down == 0)
+        order = np.argsort(probe[n], kind="stable")[: np.count_nonzero(~np.isnan(probe[n]))]
+        _follow(probe, n, order, few if source.labels is None else few + np.inf, possible[n])
     np.fill_diagonal(possible, False)
     return possible
+
+
+@kernel
+def _follow(probe: Matrix, source: int, order: Indices, few: Vector, possible: Mask) -> None:
+    """Mark the fields that stay where the source does, and that go one way or seldom change."""
+    for target in range(len(probe)):
+        rises = falls = 0
+        possible[target] = True
+        for at in range(1, len(order)):
+            step = probe[target, order[at]] - probe[target, order[at - 1]]
+            tied = probe[source, order[at]] == probe[source, order[at - 1]]
+            rises, falls = rises + (step > 0), falls + (step < 0)
+            if (tied and abs(step) > 0) or (rises + falls > few[target] and min(rises, falls)):
+                possible[target] = False
+                break
 
 
 def _mapping(source: Column, target: Column, needed: float) -> Json | None:
