@@ -141,7 +141,7 @@ class Cells(Passed):
         given, coded = changed & ~missing, changed & frame.codes.find(rows)
         chosen = given & ~coded & ~frame.derived
         off_grid = np.abs(schema.snap(rows) - rows) > self._noise
-        off_grid[:, frame.stepped] = False
+        off_grid[:, frame.stepped | frame.listed] = False
         cells = {
             "no missing values": changed & missing,
             "no codes for unknown": coded,
@@ -182,7 +182,7 @@ def list_choices(cells: Cells, n: int, codes: Vector) -> int:
 
 def place(cells: Cells, n: int, value: float, up: bool) -> float:
     """A number moved up or down onto its precision and into its range."""
-    if cells.frame.stepped[n]:
+    if cells.frame.stepped[n] or cells.frame.listed[n]:
         near = on_grid(cells.frame, n, cells.x[n], value, 1 if up else -1)
     else:
         count = np.rint(value * cells.frame.ticks[n] * 1e6) / 1e6

@@ -46,7 +46,7 @@ class Constraint:
     """One rule. Its numbers are levels on ``scale``."""
 
     name: str
-    kind: str  # a policy field, "blank", or for a link "rises_with" or "at_most"
+    kind: str  # a policy field, "blank", "values", or for a link "rises_with" or "at_most"
     position: int
     scale: Scale
     low: float = -math.inf
@@ -55,6 +55,7 @@ class Constraint:
     moves: dict[Value, list[int]] | None = None  # category -> the codes that it may become
     partner: int = -1
     blanks: tuple[float, ...] = ()  # the codes of levels that say the value is not known
+    values: tuple[float, ...] = ()  # the only ones that a number may take, in order
 
     def allows(self, start: float, codes: Vector, noise: float) -> Mask:
         """Whether a cell may change from ``start`` to each code. Not for links."""
@@ -62,6 +63,8 @@ class Constraint:
             return np.zeros(len(codes), dtype=bool)
         if self.blanks:
             return np.asarray((codes[:, None] != self.blanks).all(axis=1))
+        if self.values:
+            return np.isin(codes, self.values)
         if self.moves is not None:
             return np.isin(codes, self.moves.get(self.scale.feature.value(start), []))
         levels = self.scale(codes)

@@ -1,10 +1,11 @@
 """The limits that are the same for every row, worked out once for a policy."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.kernels import Passed
 from cbr_xai.policy.constraints import Constraint, Scale
 from cbr_xai.policy.fields import Fields
@@ -24,6 +25,8 @@ class Frame(Passed):
     stepped: Mask  # whether it moves by whole steps from the row's own value
     tick: Vector  # that step, or else the precision
     fine: Vector  # the ticks to which a stepped value is rounded
+    listed: Mask  # whether it takes only a few values
+    values: Matrix  # those in order, and then infinity
     choice_starts: Indices  # where its codes begin, in a list of those of ``by_category``
 
     def __init__(
@@ -51,6 +54,8 @@ class Frame(Passed):
         self.relative = np.zeros(len(schema), dtype=bool)  # its rules need the row's own value
         self.categorical, self.ticks = schema.categorical, schema.ticks
         self.stepped = np.zeros(len(schema), dtype=bool)
+        self.listed = np.zeros(len(schema), dtype=bool)
+        self.values = np.full((len(schema), max((len(r.values) for r in rules), default=0)), np.inf)
         self.by_category: dict[int, list[Constraint]] = {}
         for rule in self.rules:
             n = rule.position
@@ -60,6 +65,8 @@ class Frame(Passed):
                 self.by_category.setdefault(n, []).append(rule)
             elif rule.kind == "bounds":
                 self.low[n], self.high[n] = max(self.low[n], rule.low), min(self.high[n], rule.high)
+            elif rule.kind == "values":
+                self.listed[n], self.values[n, : len(rule.values)] = True, rule.values
             elif rule.kind == "step":
                 self.relative[n], self.stepped[n], self.tick[n] = True, True, rule.amount
             else:
@@ -79,10 +86,23 @@ class Frame(Passed):
 
 
 def on_grid(frame: Frame, n: int, own: float, value: float, side: int) -> float:
-    """A value on its column's precision or step: up for side 1, down for -1, else the nearest."""
+    """A value that its column can take: up for side 1, down for -1, else the nearest."""
+    if frame.listed[n]:
+        return _listed_value(frame.values[n], value, side)
     count = np.rint((value - own) / frame.tick[n] if frame.stepped[n] else value * frame.ticks[n])
     near = _grid_value(frame, n, own, count)
     return _grid_value(frame, n, own, count + side) if side * (value - near) > 0 else near
+
+
+def _listed_value(values: Vector, value: float, side: int) -> float:
+    """Infinite if there is none on that side."""
+    below, above = -np.inf, np.inf
+    for own in values:
+        below = own if own <= value else below
+        above = min(above, own) if own >= value else above
+    if math.isnan(value):
+        return value
+    return above if side > 0 or (side == 0 and above - value < value - below) else below
 
 
 def _grid_value(frame: Frame, n: int, own: float, count: float) -> float:

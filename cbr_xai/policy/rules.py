@@ -14,6 +14,7 @@ from cbr_xai.policy.frozen import Frozen, columns_named
 from cbr_xai.policy.limits import Limits
 from cbr_xai.policy.policy import Policy
 from cbr_xai.policy.structure.bind import Structure
+from cbr_xai.policy.structure.fixed_values import fixed_values
 from cbr_xai.records import Json, Value
 from cbr_xai.tables.schema import Schema
 
@@ -55,6 +56,7 @@ class Rules:
             self.listed.append({"name": name, "kind": kind, "detail": self.field_names[field]})
         if learnt is not None:
             self._exclude_blanks(policy)
+            self._fix_values(policy)
         self.names = list(dict.fromkeys(rule.name for rule in self.constraints))
         self.cost: Vector = np.ones(len(schema))
         weighted = {tuple(self.columns(name, "cost")): w for name, w in policy.cost.items()}
@@ -110,6 +112,23 @@ class Rules:
                     Constraint(name, "blank", n, self.scales[n], blanks=blanks)
                     if feature.kind == "category"
                     else Constraint(name, "bounds", n, self.scales[n], high=0.0)
+                )
+
+    def _fix_values(self, policy: Policy) -> None:
+        """A declared ``step`` says itself which values there are."""
+        settled = {rule.position for rule in self.constraints if rule.kind in ("immutable", "step")}
+        for n in np.flatnonzero(~self.structure.derived).tolist():
+            name = f"{self.schema.names[n]}: fixed values"
+            if (
+                n in settled
+                or name in policy.learnt
+                or self.structure.fields.grouped[self.fields[n]]
+            ):
+                continue
+            if values := fixed_values(self.schema, n):
+                self.listed.append({"name": name, "kind": "values", "detail": self.schema.names[n]})
+                self.constraints.append(
+                    Constraint(name, "values", n, self.scales[n], values=values)
                 )
 
     def _freeze(self, name: str, columns: Indices) -> list[Constraint]:

@@ -11,6 +11,7 @@ from cbr_xai.records import Json
 from cbr_xai.reports.text import Plain, count, exact, listing, number, percent
 from cbr_xai.store.entries import Verification
 
+_KEPT_AS_SEEN = "combinations", "closeness", "values"
 _RULES_SHOWN = 10
 _NAMES_SHOWN = 40
 _NO_RULES = "none declared; see --immutable and --policy"
@@ -89,7 +90,7 @@ def _learnt(rules: list[Json]) -> Iterator[tuple[str, str]]:
     codes += [f"a level of {name}" for name in details("blank")]
     if codes:
         yield "Unknown", listing(codes, _RULES_SHOWN)
-    tied = [rule["name"] for rule in rules if rule["kind"] in ("combinations", "closeness")]
+    tied = [rule["name"] for rule in rules if rule["kind"] in _KEPT_AS_SEEN]
     yield from _block("Kept as seen", tied)
 
 

@@ -22,8 +22,9 @@ class Rounding(Passed):
     def __init__(self, query: Query, effort: Effort) -> None:
         self.limits = limits = query.limits
         dates, self.widest = query.problem.keep("rounding", lambda: _of_table(query, effort.scale))
-        # A step in the policy says what is round.
-        self.amounts = ~effort.scale.whole & ~dates & (limits.tick == 1 / limits.schema.ticks)
+        # A step or a list of values says itself what is round.
+        plain = (limits.tick == 1 / limits.schema.ticks) & ~limits.frame.listed
+        self.amounts = plain & ~effort.scale.whole & ~dates
 
     def allowed(self, rows: Matrix) -> Matrix:
         """The nearest round rows that obey the policy."""

@@ -13,6 +13,7 @@ class StructureParameters:
     probe_rows: int = 1_000  # on which candidates are screened
     common: int = 10  # a category is named in a stored rule only if so many rows have it
     few_values: int = 12  # a number with no more than these is treated as a category too
+    strays: float = 0.01  # the share of rows that may lie off a number's few fixed values
 
     code_gap: float = 1.0  # in ranges of the other values, for a code such as 999
     spike_gap: float = 3.0  # and for any other value that many rows share
