@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from cbr_xai import arguments, batches
+from cbr_xai.arrays import Mask, Vector
 from cbr_xai.cases.workspace import View
 from cbr_xai.errors import InputError, RowError, suggest
 from cbr_xai.explanation import Failure
 from cbr_xai.memory.history import reaches_goal
+from cbr_xai.policy.fields import Group
 from cbr_xai.problem.problem import Problem
 from cbr_xai.records import Json, Question, Record, canonical, subject_name
 from cbr_xai.store.codec import storable
@@ -78,13 +80,17 @@ def _require_table(problem: Problem) -> None:
 def what_if(view: View, record: Record, values: Mapping[str, Any]) -> Json:
     """The current model's own prediction for a record's row with some values replaced.
 
-    Derived columns are computed again, unless they are among the values.
+    A one-hot level that is switched on takes the place of the row's own. Derived columns are
+    computed again, unless they are among the values.
     """
     problem, schema = view.problem, view.problem.schema
     _require_table(problem)
     given = {schema.names[schema.position(name)]: cell for name, cell in values.items()}
     before, row = (schema.parse(record["instance"] | part) for part in ({}, given))
     x, changed = schema.encode([before, row])
+    for group in problem.rules.structure.fields.groups.values():
+        if (named := np.isin(group.columns, [*map(schema.position, given)])).any():
+            _keep_one_level(group, named, changed)
     for rule in problem.rules.structure.derivations:
         if given.keys().isdisjoint(schema.names[n] for n in rule.columns):
             rule.apply(changed[None], x)
@@ -99,6 +105,15 @@ def what_if(view: View, record: Record, values: Mapping[str, Any]) -> Json:
         "reaches_goal": reaches_goal(record, prediction),
         "updated": problem.id != record["problem"],
     }
+
+
+def _keep_one_level(group: Group, named: Mask, row: Vector) -> None:
+    on = row[group.columns] == group.on
+    if (on & named).any():
+        on &= named
+        row[group.columns[~named]] = group.off[~named]
+    if on.sum() > 1 or not (on.any() or group.dropped):
+        raise InputError(f"{group.name!r} has one level at a time. Switch one of its columns on.")
 
 
 def features(problem: Problem) -> Iterator[Json]:
