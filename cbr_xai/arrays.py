@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between modules, and two ways to pick among their rows."""
+"""Names for the arrays that pass between modules, and a few ways to handle their rows."""
 
 from typing import Any, TypeAlias
 
@@ -27,3 +27,11 @@ def edited(rows: Vector | Matrix, features: Indices, values: Vector) -> Matrix:
     copies[:] = rows
     copies[np.arange(len(features)), features] = values
     return copies
+
+
+def copied_rows(rows: Any, width: int) -> Matrix:
+    """A new array of coded rows, from whatever a caller gave."""
+    own = np.array(rows, dtype=float, order="C")
+    if own.shape[1:] != (width,):
+        raise ValueError(f"rows must have the shape (n, {width}), not {own.shape}")
+    return own

@@ -1,5 +1,6 @@
 import copy
 import math
+import os
 import pickle
 import subprocess
 import sys
@@ -96,3 +97,24 @@ def test_a_saved_kernel_runs_without_numba():
         [sys.executable, "-c", program], input=pickle.dumps(kernel), capture_output=True, check=True
     )
     assert done.stdout.split() == [b"2.718", b"1.0", b"False"]
+
+
+def test_swapped_bytes_are_read_rightly():
+    assert total(Line(), np.array([[1.0, 2.0]], dtype=">f8"), 2) == 82.5
+
+
+def test_it_compiles_what_was_imported_even_with_numba_switched_off(tmp_path):
+    """The file is replaced under the first process, as by an upgrade."""
+    source = "from cbr_xai.kernels import kernel\n@kernel\ndef f(a: float) -> float: return a + 1\n"
+    (tmp_path / "own.py").write_text(source)
+    program = (
+        "import own, pathlib; from cbr_xai.kernels import machine;"
+        "machine.cache_folders = lambda: [pathlib.Path('cache')];"
+        f"pathlib.Path('own.py').write_text({source.replace('+ 1', '+ 100')!r}); print(own.f(1.0))"
+    )
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    printed = [
+        subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment)
+        for _ in range(2)
+    ]
+    assert list(map(float, printed)) == [2, 101]

@@ -37,7 +37,7 @@ def _revised(draft: Draft) -> Task[Record]:
     # "Even if" about a feature that works alone at another value would read as a contradiction.
     changed = differs(query.x, pool.rows) & query.limits.free
     enough = (changed.sum(axis=1) == 1) @ changed
-    idle = (~(differs(query.x, rows) @ enough)).nonzero()[0][: bool(advice.names)]
+    idle = (~(differs(query.x, rows) @ enough)).nonzero()[0][: 1 if advice.names else 0]
     return record_of(draft, options, obstacle, (rows[idle], outputs[idle]))
 
 

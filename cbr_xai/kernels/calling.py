@@ -34,7 +34,9 @@ class Kernel(Generic[P, R]):
         self._kinds, self._words, self._owners = _described(fixed)
         self._loaded: dict[Kinds, Callable[..., R]] = {}
 
-    def __call__(self, *arguments: P.args, **_: P.kwargs) -> R:
+    def __call__(self, *arguments: P.args, **named: P.kwargs) -> R:
+        if named:
+            raise TypeError("a kernel takes its arguments by position")
         kinds, words, _owners = _described(arguments)
         if (run := self._loaded.get(kinds)) is None:
             run = self._loaded[kinds] = load(self.function, self._kinds + kinds)
@@ -59,15 +61,15 @@ def _rebound(module: str, name: str, fixed: tuple[Any, ...]) -> Any:
 def _described(values: Any) -> tuple[Kinds, list[Any], list[Any]]:
     """The kinds, the words, and what must live as long as the words are in use.
 
-    An array that is not contiguous is copied, so it can take no results.
+    An array that is not contiguous, or has its bytes swapped, is copied, so it can take no results.
     """
     kinds, words, owners = [], [], []
     for value in values:
         kind: Any
         word: Any
         if isinstance(value, np.ndarray):
-            if not value.flags.c_contiguous:
-                owners.append(value := value.copy())
+            if not (value.flags.c_contiguous and value.dtype.isnative):
+                owners.append(value := value.astype(value.dtype.newbyteorder("="), "C"))
             kind, word = value.dtype.char * value.ndim, id(value)
         elif isinstance(value, Passed):
             kind, word, _ = value.__dict__.get("_packed") or _packed(value)

@@ -7,6 +7,7 @@ from dataclasses import asdict, is_dataclass
 from functools import cache
 from types import FunctionType
 from typing import Any
+from unittest.mock import patch
 
 import llvmlite.binding as llvm
 import numba
@@ -38,9 +39,10 @@ def compile_kernel(function: Any, kinds: Kinds, machine: Any) -> Any:
         types.CPointer(own.dtype) if pointer and isinstance(own, types.Array) else own
         for own, pointer in zip(typed, bare, strict=True)
     )
-    body = _jitted(function)
     _announce()
-    body.compile(given)
+    with patch.object(numba.config, "DISABLE_JIT", 0):  # the user's switch is for their own code
+        body = _jitted(function)
+        body.compile(given)
     module = llvm.parse_assembly(body.inspect_llvm(given))
     entry = _entry(body.overloads[given], typed, function.__annotations__.get("return"))
     module.link_in(llvm.parse_assembly(entry))

@@ -7,6 +7,7 @@ numba only compiles, once for each processor and version, and llvmlite loads the
 import ctypes
 import hashlib
 import struct
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,7 @@ from cbr_xai.atomic import write_atomically
 
 ENTRY = "cbr_xai_kernel"
 _HERE = Path(__file__).parent
+_COMPILER = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_HERE.glob("*.py"))))).digest()
 _LOCK = threading.Lock()  # LLVM is not safe for threads
 _RESULTS: dict[Any, Any] = {float: ctypes.c_double * 1, int: ctypes.c_int64 * 1}
 
@@ -53,8 +55,8 @@ def load(function: Any, kinds: Kinds) -> Callable[..., Any]:
 
     with _LOCK:
         machine, processor = _target()
-        sources = [*map(_digest, sorted(_HERE.glob("*.py"))), _sources(function)]
-        key = repr((sources, kinds, processor, llvmlite.__version__, object.__basicsize__))
+        versions = _COMPILER, llvmlite.__version__, sys.implementation.cache_tag
+        key = repr((_sources(function), kinds, processor, versions, object.__basicsize__))
         name = f"{function.__name__.strip('_')}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.bin"
         code = _cached(name, compiled)
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target()[0])
@@ -99,19 +101,18 @@ def globals_of(function: Any) -> dict[str, Any]:
 
 @cache
 def _sources(function: Any) -> str:
-    """A digest of all that goes into a function's code: its file, constants and helpers."""
-    parts = [function.__name__, _digest(Path(function.__code__.co_filename))]
+    """A digest of all that goes into a function's code: its own, its constants and its helpers.
+
+    It is taken from what was imported, since the file may have been replaced since.
+    """
+    code, returned = function.__code__, function.__annotations__.get("return")
+    parts = [code.co_code, code.co_consts, code.co_names, list(function.__annotations__), returned]
     for value in globals_of(function).values():
         if isinstance(value, FunctionType):
             parts.append(_sources(value))
         elif isinstance(value, int | float | tuple) or is_dataclass(value):
-            parts.append(repr(value))
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-@cache
-def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()
+            parts.append(value)
+    return hashlib.sha256(repr([*parts, code.co_argcount]).encode()).hexdigest()
 
 
 def cache_folders() -> list[Path]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector, copied_rows
 from cbr_xai.kernels import Passed, clamp, kernel
 from cbr_xai.policy.frame import NOISE, Frame, on_grid
 from cbr_xai.policy.links import Ladder, Link, repair
@@ -126,9 +126,7 @@ class Cells(Passed):
 
     def project(self, rows: Matrix) -> Matrix:
         """The nearest rows whose cells and links obey the rules."""
-        near = np.array(rows, dtype=float, order="C")
-        if near.shape[1:] != self.x.shape:
-            raise ValueError(f"rows must have the shape (n, {len(self.x)}), not {near.shape}")
+        near = copied_rows(rows, len(self.x))
         _project(self, near)
         if self._links:
             repair(near, self.x, self._links, self._ladders)
@@ -182,11 +180,11 @@ def list_choices(cells: Cells, n: int, codes: Vector) -> int:
 
 def place(cells: Cells, n: int, value: float, up: bool) -> float:
     """A number moved up or down onto its precision and into its range."""
-    if cells.frame.stepped[n] or cells.frame.listed[n]:
-        near = on_grid(cells.frame, n, cells.x[n], value, 1 if up else -1)
-    else:
-        count = np.rint(value * cells.frame.ticks[n] * 1e6) / 1e6
-        near = (np.ceil(count) if up else np.floor(count)) / cells.frame.ticks[n] + 0.0
+    frame = cells.frame
+    if not (frame.stepped[n] or frame.listed[n]):  # a hair past a tick is still on it
+        count = np.rint(value * frame.ticks[n] * 1e6) / 1e6
+        value = (np.ceil(count) if up else np.floor(count)) / frame.ticks[n]
+    near = on_grid(frame, n, cells.x[n], value, 1 if up else -1)
     return clamp(near, cells.low[n], cells.high[n])
 
 

@@ -132,11 +132,15 @@ class Fields(Passed):
     def restrict(self, free: Mask, x: Vector) -> Mask:
         """``free``, without blank levels and without the groups whose present level must stay."""
         on = x == self.on
-        return np.asarray(free & ~self._any(on & ~free)[self.of] & (self._advisable | on))
+        return np.asarray(free & ~self.whole(on & ~free) & (self._advisable | on))
 
     def switch_levels(self, rows: Matrix, x: Vector) -> None:
         """Leave each group that was edited with one level: the new one, else the dropped one."""
         _switch_levels(self, x, rows)
+
+    def whole(self, marks: Mask) -> Mask:
+        """Marks on columns, spread to all the columns of their fields."""
+        return self._any(marks)[..., self.of]
 
     def _any(self, marks: Mask) -> Mask:
         return np.asarray(np.logical_or.reduceat(marks[..., self.members], self.starts[:-1], -1))

@@ -10,7 +10,7 @@ from cbr_xai.kernels import Passed
 from cbr_xai.policy.constraints import Constraint, Scale
 from cbr_xai.policy.fields import Fields
 from cbr_xai.policy.privacy import shared_range
-from cbr_xai.policy.structure.codes import Codes
+from cbr_xai.policy.structure.codes import Codes, amount
 
 _DIGITS = 14  # a stepped value is rounded to this many, so that 0.1 + 0.2 is advised as 0.3
 NOISE = 1e-13  # of a column's size: differences below this come from arithmetic alone
@@ -90,8 +90,14 @@ def on_grid(frame: Frame, n: int, own: float, value: float, side: int) -> float:
     if frame.listed[n]:
         return _listed_value(frame.values[n], value, side)
     count = np.rint((value - own) / frame.tick[n] if frame.stepped[n] else value * frame.ticks[n])
+    if side * (value - _grid_value(frame, n, own, count)) > 0:
+        count += side
     near = _grid_value(frame, n, own, count)
-    return _grid_value(frame, n, own, count + side) if side * (value - near) > 0 else near
+    for _ in range(len(frame.codes.table)):  # and on, past any code for "unknown"
+        if math.isnan(amount(frame.codes, n, near)):
+            count += side
+            near = _grid_value(frame, n, own, count)
+    return near
 
 
 def _listed_value(values: Vector, value: float, side: int) -> float:

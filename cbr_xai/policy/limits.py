@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cbr_xai.arrays import Indices, Mask, Matrix, Vector
+from cbr_xai.arrays import Indices, Mask, Matrix, Vector, copied_rows
 from cbr_xai.kernels import kernel
 from cbr_xai.policy.cells import Cells
 from cbr_xai.policy.frame import Frame
@@ -54,7 +54,7 @@ class Limits(Cells):
             failed = undo.any(axis=1)
             places, asked, undo = places[failed], asked[failed], undo[failed]
             changed = differs(x, asked)
-            undo &= changed
+            undo = structure.fields.whole(undo) & changed
             undo[~undo.any(axis=1)] = True  # the fault lies with a field that was moved along
             asked = np.where(undo, x, asked)
             if attempts_left:
@@ -136,7 +136,8 @@ class Limits(Cells):
 
     def broken(self, rows: Matrix) -> dict[str, Mask]:
         """Which rows break which rule, judged from the rules and not by projecting them."""
-        structure, found = self._structure, super().broken(rows)
+        structure, rows = self._structure, copied_rows(rows, len(self.x))
+        found = super().broken(rows)
 
         def note(names: Sequence[str], broken: Mask) -> None:
             for n in np.flatnonzero(broken.any(axis=0)).tolist():

@@ -35,31 +35,33 @@ class Boundary(Passed):
         self.cutoffs = np.array(list(cutoffs.values()), float)
         self.classes, self.clearance = np.array(classes, np.intp), float(clearance)
         self.low, self.high, self.spread = map(float, interval)
+        for shared in (self.order, self.cutoffs, self.classes):  # by many rows, and with plugins
+            shared.flags.writeable = False
 
     def leads(self, outputs: Matrix) -> Vector:
         """Positive where the goal is reached; larger is safer."""
         leads = np.empty(len(outputs))
-        _leads(self, outputs, leads)
+        _leads(self, np.asarray(outputs, float), leads)
         return leads
 
 
 def lead_of(goal: Boundary, output: Vector) -> float:
     best = -np.inf
     if not len(goal.classes):
-        best = min(output[0] - goal.low, goal.high - output[0]) / goal.spread
+        best = np.minimum(output[0] - goal.low, goal.high - output[0]) / goal.spread
     for label in goal.classes:
         lead = 1.0
         for turn in range(len(goal.order)):
             other = goal.order[turn]
             if turn >= len(goal.cutoffs):
-                lead = lead if other == label else min(lead, output[label] - output[other])
+                lead = lead if other == label else np.minimum(lead, output[label] - output[other])
             elif other == label:
-                lead = min(lead, output[label] - goal.cutoffs[turn])
+                lead = np.minimum(lead, output[label] - goal.cutoffs[turn])
                 break
             else:
-                lead = min(lead, goal.cutoffs[turn] - output[other])
-        best = max(best, lead)
-    return best - goal.clearance
+                lead = np.minimum(lead, goal.cutoffs[turn] - output[other])
+        best = np.maximum(best, lead)
+    return float(best) - goal.clearance
 
 
 @kernel

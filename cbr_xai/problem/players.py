@@ -22,6 +22,10 @@ class Players:
     carriers: Indices  # the column that holds each column's value: for a group, the row's level
     minor: Vector | None = None  # by column, the screened effects of the last player's fields
 
+    def __post_init__(self) -> None:
+        for shared in (self.fields, self.of, self.carriers):  # by many rows, and with plugins
+            shared.flags.writeable = False
+
     @classmethod
     def among(
         cls, fields: Indices, on: Mask, chosen: Mask | None = None, effects: Vector | None = None

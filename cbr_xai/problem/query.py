@@ -77,8 +77,8 @@ class Query:
 
     @cached_property
     def distances(self) -> Vector:
-        """From the row to each of ``problem.rows``."""
-        return self.schema.distance(self.x, self.problem.rows)
+        """From the row to each of ``problem.rows``, rounded so that a tie is one."""
+        return self.schema.distance(self.x, self.problem.rows).round(12)
 
     @cached_property
     def wanted(self) -> Mask:

@@ -9,6 +9,7 @@ from cbr_xai.search.objective import Objective, asked
 from cbr_xai.search.parameters import SEARCH
 from cbr_xai.search.pool import Pool
 
+_BITS = 63  # of the whole number that names a combination
 _RATES = np.geomspace(1, 1e-3, 16)[:, None]
 
 
@@ -31,7 +32,9 @@ def _combine(pool: Pool, moves: Moves, among: Mask, each: int) -> Matrix:
     lists = len(SEARCH.reaches) + 3, max(2 * SEARCH.beam, len(SEARCH.reaches) * each)
     rows = np.empty((SEARCH.sizes * lists[1], len(moves.base)))
     room = np.empty(lists), np.empty(lists, np.int64), np.empty(lists[0], np.intp)
-    rows = rows[: _beam(pool.objective, moves, usable[: SEARCH.moves], each, *room, rows)]
+    rows = rows[
+        : _beam(pool.objective, moves, usable[: min(SEARCH.moves, _BITS)], each, *room, rows)
+    ]
     if (pool.scores.durability >= SEARCH.durable).any():
         return rows
     return np.concatenate([rows, _ladder(moves, usable)])
@@ -62,18 +65,21 @@ def _beam(
             counts[growing] += 1
     for size in range(2, SEARCH.sizes + 1):
         for line in range(len(counts)):
-            counts[line] *= line == growing
+            if line != growing:
+                counts[line] = 0
         for old in sets[growing, : counts[growing]]:
             for new in range(len(usable)):
+                if old >> new & 1:
+                    continue
                 field, members = fields[moves.features[usable[new]]], old | 1 << new
                 share = effort = gains = 0.0
-                rest, alike = members, old >> new & 1
+                rest, in_field = members, 0
                 while rest:
                     move, rest = usable[lowest_bit(rest)], rest & (rest - 1)
                     share, effort = share + moves.shares[move], effort + moves.efforts[move]
                     gains += objective.gains[moves.features[move]]
-                    alike += fields[moves.features[move]] == field
-                if alike > 1:
+                    in_field += fields[moves.features[move]] == field
+                if in_field > 1:  # two moves of one field cannot both be made
                     continue
                 support = gains / objective.most[size - 1]
                 if share < 1:

@@ -14,19 +14,21 @@ from cbr_xai.problem.query import Query
 from cbr_xai.search.identity import identity_of, mixed
 from cbr_xai.search.parameters import SEARCH
 
+_VALUE, _EFFORT, _MARGIN, _DURABILITY, _SUPPORT, _FIELDS, _IDENTITY = _LINES = range(7)
+
 
 class Scores:
     """One line of ``table`` for each of these, and one column for each candidate."""
 
-    def __init__(self, table: Matrix) -> None:
-        self.table = table
-        self.value: Vector = table[0]  # of the objective; low is good
-        self.effort: Vector = table[1]
-        self.margin: Vector = table[2]
-        self.durability: Vector = table[3]
-        self.support: Vector = table[4]
-        self.fields: Vector = table[5]  # the same for candidates that change the same fields
-        self.identity: Vector = table[6]  # the same for equal candidates
+    def __init__(self, table: Matrix | None = None) -> None:
+        self.table = table = np.empty((len(_LINES), 0)) if table is None else table
+        self.value: Vector = table[_VALUE]  # of the objective; low is good
+        self.effort: Vector = table[_EFFORT]
+        self.margin: Vector = table[_MARGIN]
+        self.durability: Vector = table[_DURABILITY]
+        self.support: Vector = table[_SUPPORT]
+        self.fields: Vector = table[_FIELDS]  # the same for candidates that change the same fields
+        self.identity: Vector = table[_IDENTITY]  # the same for equal candidates
 
 
 class Objective(Passed):
@@ -41,7 +43,7 @@ class Objective(Passed):
     most: Vector  # on any 1, 2, ... fields
     least_effort: float
     base_moves: Matrix  # by column and base
-    per_disagreement: float
+    per_disagreement: float  # not compiled in, so that a benchmark can switch the term off
 
     def __init__(
         self, query: Query, effort: Effort, forecast: Forecast, attribution: Vector, bases: Matrix
@@ -57,7 +59,7 @@ class Objective(Passed):
         _fill_moves(effort, bases, self.base_moves)
 
     def scores(self, rows: Matrix, outputs: Matrix) -> Scores:
-        table = np.empty((7, len(rows)))
+        table = np.empty((len(_LINES), len(rows)))
         _score(self, rows, outputs, table)
         return Scores(table)
 
@@ -90,9 +92,10 @@ def _score(objective: Objective, rows: Matrix, outputs: Matrix, table: Matrix) -
         value += SEARCH.nudge * nudged + objective.per_disagreement * disagreement
         value += SEARCH.broken * (1 - durability)
         value += SEARCH.shortfall * max(SEARCH.durable - durability, 0.0)
-        table[0, r], table[1, r], table[2, r] = np.rint(value * 1e9) / 1e9, total, margin
-        table[3, r], table[4, r] = durability, min(gains / most, 1.0)
-        table[5, r], table[6, r] = fields, identity_of(effort.x, row)
+        table[_VALUE, r], table[_EFFORT, r] = np.rint(value * 1e9) / 1e9, total
+        table[_MARGIN, r], table[_DURABILITY, r] = margin, durability
+        table[_SUPPORT, r], table[_FIELDS, r] = min(gains / most, 1.0), fields
+        table[_IDENTITY, r] = identity_of(effort.x, row)
 
 
 def _disagreement(objective: Objective, n: int, value: float) -> float:

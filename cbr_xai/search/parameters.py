@@ -30,7 +30,7 @@ class SearchParameters:
     reused: int = 4  # of each neighbour's options and front, the most that are adapted
     reused_scales: tuple[float, ...] = (0.6, 1.0, 1.7)  # times a neighbour's change in a number
     guiding: int = 4  # the top-attributed features that guided candidates may change
-    moves: int = 48  # single moves that are combined; at most 63
+    moves: int = 48  # single moves that are combined
     beam: int = 16  # combinations that are grown further
     sizes: int = 4  # the most moves in one
     # Gains seldom add exactly, so combinations aim at these shares of the margin needed.

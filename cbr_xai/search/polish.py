@@ -27,7 +27,7 @@ def variants(effort: Effort, row: Vector, fine: bool, spare: Spare) -> Matrix:
 def shortened(effort: Effort, row: Vector) -> Matrix:
     """The candidate without each of its changes in turn, if it has several."""
     moved = effort.moved(row)
-    factors = _lessened(len(moved))[2:]
+    factors = _dropped(len(moved))
     return _rescaled(effort, row, moved, factors, factors[:0], NO_SPARE)
 
 
@@ -95,6 +95,10 @@ def _factors(count: int, fine: bool) -> Matrix:
 @cache
 def _lessened(count: int) -> Matrix:
     """Multipliers that go with a new change: keep all, halve all, or drop one."""
-    return np.vstack(
-        [np.ones(count), np.full(count, 0.5), 1.0 - np.eye(count)[: count * (count > 1)]]
-    )
+    return np.vstack([np.ones(count), np.full(count, 0.5), _dropped(count)])
+
+
+@cache
+def _dropped(count: int) -> Matrix:
+    """Multipliers that drop each of several changes in turn."""
+    return 1.0 - np.eye(count)[: count if count > 1 else 0]

@@ -25,7 +25,7 @@ class Pool:
         self.rows: Matrix = np.empty((0, len(query.x)))
         self.outputs: Matrix = np.empty((0, len(query.output)))
         self.methods = np.empty(0, dtype=object)
-        self.scores = Scores(np.empty((7, 0)))
+        self.scores = Scores()
         self.stability: dict[float, float] = {}  # by the identity of the candidates tested
         self._penalties: dict[float, float] = {}
         # The candidate that fell least short of the goal, to search on from.

@@ -22,8 +22,8 @@ def differs(x: Vector | Matrix, rows: Matrix) -> Mask:
 
 def gaps(x: Vector | Matrix, rows: Matrix, span: Vector, categorical: Mask) -> Matrix:
     """Per feature: |change| / range; 1 for another category, or a value on one side only."""
-    if x.ndim > 1:
-        x, rows = np.broadcast_arrays(x, rows)
+    if not x.shape == rows.shape[-1:] == span.shape:
+        x, rows, _ = np.broadcast_arrays(x, rows, span)
     sizes, width = np.empty(rows.shape, np.result_type(x, rows, span)), len(span)
     flat = (own.reshape(-1, width) for own in (x, rows, sizes))
     _gaps(span, categorical, *flat)
@@ -32,7 +32,8 @@ def gaps(x: Vector | Matrix, rows: Matrix, span: Vector, categorical: Mask) -> M
 
 def distances(x: Vector | Matrix, rows: Matrix, span: Vector, categorical: Mask) -> Vector:
     """The sums of the gaps."""
-    if (x.ndim, rows.ndim) != (1, 2):
+    x, rows = np.asarray(x, float), np.asarray(rows, float)
+    if (x.shape, rows.shape[1:]) != (span.shape, span.shape):
         return np.asarray(gaps(x, rows, span, categorical).sum(axis=-1))
     totals = np.empty(len(rows))
     _distances(span, categorical, x, rows, totals)

@@ -1,5 +1,7 @@
 """Advice that outlasts a retrain, and what the case base learns about that."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -176,3 +178,27 @@ def test_a_fragile_option_never_hides_a_durable_one_however_dear(past):
     (record,) = answers(problem_of(policy=policy), [row], past)
     assert "x1" in record["counterfactuals"][0]["changes"]
     assert not any(option["fragile"] for option in record["counterfactuals"])
+
+
+def test_an_enormous_outlier_does_not_blur_the_percentiles_of_the_rest():
+    frame = pd.DataFrame({"assets": [*np.linspace(0, 10, 98).round(2), 1e15, 1e15], "other": 1.0})
+    query = Query(problem_of(lambda f: f.assets * 1.0, frame), {"assets": 0.0, "other": 1.0})
+    assert Effort(query).changes(np.array([10.0, 1.0]))[1] == pytest.approx([0.97 / 2])
+
+
+def test_what_a_plugin_is_handed_takes_any_numbers_and_cannot_be_spoilt(problem):
+    query, rows = Query(problem, HIGH), problem.rows[:4]
+    assert not query.goal.reached(np.full((2, len(query.output)), np.nan)).any()
+    expected = query.schema.distance(query.x, rows)
+    for own in (rows.tolist(), rows.astype(">f8"), rows.astype(object)):
+        assert query.schema.distance(query.x, own).tolist() == expected.tolist()
+        assert query.limits.broken(own).keys() == query.limits.broken(rows).keys()
+    for call in (
+        query.limits.project,
+        query.limits.broken,
+        partial(query.schema.distance, query.x),
+    ):
+        with pytest.raises(ValueError, match="shape"):
+            call(np.hstack([rows, rows]))
+    with pytest.raises(ValueError, match="read-only"):
+        query.players.of[:] = 0

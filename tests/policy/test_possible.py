@@ -285,3 +285,16 @@ def test_a_row_that_disagrees_with_itself_is_pointed_out():
     assert any(words.startswith("ltv is not amount / price") for words in found(stale))
     assert found(unknown) == []
     assert found(both)[0].startswith("home: several")
+
+
+def test_a_level_that_cannot_be_left_is_not_joined_by_another():
+    assert advise({"home_own": True}, immutable=["rent"])[0] == {}
+
+
+def test_a_field_that_is_moved_along_never_gets_a_code_for_unknown():
+    own = {"plan": "no", "messages": 0}
+    typical = advise({"plan": "yes"}, own)[0]["messages"]
+    changes = advise({"plan": "yes"}, own, unknown={"messages": [typical]})[0]
+    assert changes.get("messages") != typical
+    needed = advise({"height": 190.0})[0]["reach"]
+    assert advise({"height": 190.0}, unknown={"reach": [needed]})[0]["reach"] > needed
