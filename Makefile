@@ -13,7 +13,7 @@ demo: .venv/installed
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
-# The model, table and store tests on the lowest declared versions and on the newest Python.
+# The kernel, model, table and store tests on the lowest declared versions and on the newest Python.
 versions: dev
 	$(INSTALL) uv
 	PATH="$(abspath $(BIN)):$$PATH" .ci/versions
