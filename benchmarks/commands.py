@@ -42,10 +42,7 @@ def run(folder: Path, *words: str) -> None:
         raise SystemExit(f"{' '.join(words)} failed: {done.stderr}")
 
 
-def lay_out(folder: Path, table: Table, model: Any, times: int) -> dict[str, int]:
-    sizes = {name: size * times for name, size in _SMALL.items()}
-    if len(table.train) < 10 * _SMALL["table"]:
-        sizes["table"] = times * (len(table.train) // 10)
+def lay_out(folder: Path, table: Table, model: Any, sizes: dict[str, int]) -> None:
     folder.mkdir()
     joblib.dump(model, folder / "model.joblib")
     table.train.head(sizes["table"]).to_csv(folder / "train.csv", index=False)
@@ -53,7 +50,6 @@ def lay_out(folder: Path, table: Table, model: Any, times: int) -> dict[str, int
     table.test.head(1).to_csv(folder / "row.csv", index=False)
     decisions = table.test[[table.target]].head(sizes["rows"]).set_axis(["outcome"], axis=1)
     decisions.to_csv(folder / "decisions.csv", index_label="subject")
-    return sizes
 
 
 def commands(folder: Path, table: Table, sizes: dict[str, int]) -> dict[str, float]:
@@ -149,9 +145,9 @@ def start_up(table: Table, model: Any) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in commands}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary, "start")
-        sizes = lay_out(folder, table, model, 1)
+        lay_out(folder, table, model, _SMALL)
         run(folder, _CLI, "init", "train.csv", "--model", "model.joblib", "--target", table.target)
-        run(folder, _CLI, "populate", "--count", str(sizes["cases"]))
+        run(folder, _CLI, "populate", "--count", str(_SMALL["cases"]))
         for repeat in range(_REPEATS):
             table.test.iloc[[-1 - repeat]].to_csv(folder / "row.csv", index=False)
             for name, words in commands.items():
@@ -186,7 +182,9 @@ def main() -> None:
             engine.populate(count=1)  # so that no call below pays for the imports
         for times in (1, 10):
             folder = Path(temporary, str(times))
-            sizes = lay_out(folder, table, model, times)
+            sizes = {name: size * times for name, size in _SMALL.items()}
+            sizes["table"] = min(sizes["table"], times * len(table.train) // 10)
+            lay_out(folder, table, model, sizes)
             columns += [commands(folder, table, sizes), calls(folder, table, sizes)]
             served.append(routes(folder, table, sizes))
         lines = _lines(columns)

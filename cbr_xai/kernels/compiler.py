@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from cbr_xai.kernels.helpers import lowest_bit
-from cbr_xai.kernels.machine import ENTRY, Kinds, Layout, globals_of
+from cbr_xai.kernels.machine import Kinds, Layout, globals_of
 
 # Without numba's runtime nothing counts references, and nothing can be allocated.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": True, "forceinline": True}
@@ -28,12 +28,12 @@ _DATA_AND_SHAPE = object.__basicsize__ // 8, object.__basicsize__ // 8 + 2
 _WORD = ir.IntType(64)
 
 
-def compile_kernel(function: Any, kinds: Kinds, machine: Any) -> Any:
-    """An LLVM module whose one entry takes the arguments' words.
+def compile_kernel(function: Any, kinds: Kinds, name: str, machine: Any) -> Any:
+    """An LLVM module whose one entry has the ``name`` and takes the arguments' words.
 
     An array for a parameter with no annotation arrives as a bare pointer, which is not checked.
     """
-    bare = [name not in function.__annotations__ for name in inspect.signature(function).parameters]
+    bare = [own not in function.__annotations__ for own in inspect.signature(function).parameters]
     typed = [_type(kind) for kind in kinds]
     given = tuple(
         types.CPointer(own.dtype) if pointer and isinstance(own, types.Array) else own
@@ -44,10 +44,10 @@ def compile_kernel(function: Any, kinds: Kinds, machine: Any) -> Any:
         body = _jitted(function)
         body.compile(given)
     module = llvm.parse_assembly(body.inspect_llvm(given))
-    entry = _entry(body.overloads[given], typed, function.__annotations__.get("return"))
+    entry = _entry(name, body.overloads[given], typed, function.__annotations__.get("return"))
     module.link_in(llvm.parse_assembly(entry))
     for own in module.functions:
-        if not own.is_declaration and own.name != ENTRY:
+        if not own.is_declaration and own.name != name:
             own.linkage = "internal"
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
     passes = llvm.create_new_module_pass_manager()
@@ -62,11 +62,11 @@ def _announce() -> None:
         print("Compiling for this processor. That is done once.", file=sys.stderr)
 
 
-def _entry(compiled: Any, typed: list[Any], returned: Any) -> str:
+def _entry(name: str, compiled: Any, typed: list[Any], returned: Any) -> str:
     """A function of two pointers, to the result and to the words. It gives 0 unless that raised."""
     context, signature = compiled.target_context, compiled.signature
-    module, pointer = context.create_module(ENTRY), _WORD.as_pointer()
-    entry = ir.Function(module, ir.FunctionType(ir.IntType(32), [pointer, pointer]), ENTRY)
+    module, pointer = context.create_module(name), _WORD.as_pointer()
+    entry = ir.Function(module, ir.FunctionType(ir.IntType(32), [pointer, pointer]), name)
     builder = ir.IRBuilder(entry.append_basic_block())
     values = _read_all(context, builder, typed, entry.args[1])
     for n, own in enumerate(signature.args):

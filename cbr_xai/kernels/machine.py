@@ -19,10 +19,10 @@ from typing import Any, TypeAlias
 
 from cbr_xai.atomic import write_atomically
 
-ENTRY = "cbr_xai_kernel"
 _HERE = Path(__file__).parent
 _COMPILER = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(_HERE.glob("*.py"))))).digest()
 _LOCK = threading.Lock()  # LLVM is not safe for threads
+_LOADED: dict[str, bytes] = {}  # code by name; the engine reads it for as long as it lives
 _RESULTS: dict[Any, Any] = {float: ctypes.c_double * 1, int: ctypes.c_int64 * 1}
 
 # For each argument: int, float, a Layout, or an array's type letter once for each dimension.
@@ -51,20 +51,19 @@ def load(function: Any, kinds: Kinds) -> Callable[..., Any]:
     def compiled() -> bytes:
         from cbr_xai.kernels.compiler import compile_kernel
 
-        return bytes(machine.emit_object(compile_kernel(function, kinds, machine)))
+        return bytes(machine.emit_object(compile_kernel(function, kinds, name, machine)))
 
     with _LOCK:
-        machine, processor = _target()
+        machine, engine, processor = _engine()
         versions = _COMPILER, llvmlite.__version__, sys.implementation.cache_tag
         key = repr((_sources(function), kinds, processor, versions, object.__basicsize__))
-        name = f"{function.__name__.strip('_')}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.bin"
-        code = _cached(name, compiled)
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target()[0])
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        address = engine.get_function_address(ENTRY)
-    entry: Any = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)(address)
-    entry.owners = engine, code  # it lives as long as these do
+        name = f"{function.__name__.strip('_')}_{hashlib.sha256(key.encode()).hexdigest()[:24]}"
+        if name not in _LOADED:
+            _LOADED[name] = _cached(f"{name}.bin", compiled)
+            engine.add_object_file(llvm.ObjectFileRef.from_data(_LOADED[name]))
+            engine.finalize_object()
+        address = engine.get_function_address(name)
+    entry = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p)(address)
     result, pack = _RESULTS.get(function.__annotations__.get("return")), packer(kinds)
 
     def run(*words: Any) -> Any:
@@ -75,22 +74,18 @@ def load(function: Any, kinds: Kinds) -> Callable[..., Any]:
     return run
 
 
-def _target() -> tuple[Any, tuple[str, ...]]:
-    import llvmlite.binding as llvm
-
-    triple, *processor = _processor()
-    target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(*processor, opt=3, jit=True), (triple, *processor)
-
-
 @cache
-def _processor() -> tuple[str, ...]:
+def _engine() -> tuple[Any, Any, tuple[str, ...]]:
+    """What makes code for this processor, what runs it, and what the processor is."""
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    features = llvm.get_host_cpu_features().flatten()
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    machine = target.create_target_machine(*processor, opt=3, jit=True)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    return machine, engine, (target.triple, *processor)
 
 
 def globals_of(function: Any) -> dict[str, Any]:
