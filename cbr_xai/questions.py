@@ -88,8 +88,9 @@ def what_if(view: View, record: Record, values: Mapping[str, Any]) -> Json:
     given = {schema.names[schema.position(name)]: cell for name, cell in values.items()}
     before, row = (schema.parse(record["instance"] | part) for part in ({}, given))
     x, changed = schema.encode([before, row])
+    places = list(map(schema.position, given))
     for group in problem.rules.structure.fields.groups.values():
-        if (named := np.isin(group.columns, [*map(schema.position, given)])).any():
+        if (named := np.isin(group.columns, places)).any():
             _keep_one_level(group, named, changed)
     for rule in problem.rules.structure.derivations:
         if given.keys().isdisjoint(schema.names[n] for n in rule.columns):

@@ -4,7 +4,7 @@ import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix, edited
 from cbr_xai.counterfactuals.parameters import GENERATION
-from cbr_xai.metrics.robustness import SAME_WITHIN, sfs_scores
+from cbr_xai.metrics.robustness import sfs_scores
 from cbr_xai.models.tasks import Task
 from cbr_xai.policy.privacy import privacy_rounded
 from cbr_xai.problem.query import Query
@@ -27,8 +27,7 @@ def semifactuals(query: Query) -> Task[tuple[Matrix, Matrix]]:
     like = query.problem.rows[like_rows(query, GENERATION.semifactual_rows)]
     if not len(like):
         return like, query.output[None][:0]
-    within = SAME_WITHIN * query.problem.deviation * ~schema.categorical
-    scores = sfs_scores(query.x, like, within, schema.categorical)
+    scores = sfs_scores(query.x, like, query.problem.deviation, schema.categorical)
     places = scores.argmax(axis=0), np.arange(len(schema))
     best = scores[places] * query.limits.free
     keys = np.lexsort((-best, schema.categorical, best == 0))[: GENERATION.semifactual_features]

@@ -7,6 +7,6 @@ result. An index out of range raises IndexError.
 """
 
 from cbr_xai.kernels.calling import Kernel, Passed, kernel
-from cbr_xai.kernels.helpers import clamp, lowest_bit, rank_in
+from cbr_xai.kernels.helpers import clamp, copy_into, lowest_bit, rank_in
 
-__all__ = ["Kernel", "Passed", "clamp", "kernel", "lowest_bit", "rank_in"]
+__all__ = ["Kernel", "Passed", "clamp", "copy_into", "kernel", "lowest_bit", "rank_in"]

@@ -105,7 +105,6 @@ def _jitted(function: Any) -> Any:
 
 @cache
 def _record(names: tuple[str, ...]) -> Any:
-
     return namedtuple("Record", names)
 
 

@@ -14,6 +14,12 @@ def clamp(value: float, low: float, high: float) -> float:
     return high if value > high else value
 
 
+def copy_into(target: Vector, source: Vector) -> None:
+    """``target[:] = source``, for which numba would allocate."""
+    for n in range(len(source)):
+        target[n] = source[n]
+
+
 def rank_in(values: Vector, keys: Indices, count: int, value: float, key: int) -> int:
     """Enter a key in a list of the ``count`` lowest so far, and give the list's new length.
 

@@ -42,7 +42,6 @@ def packer(kinds: Kinds) -> Callable[..., bytes]:
     return struct.Struct("".join("d" if kind is float else "q" for kind in kinds)).pack
 
 
-@cache
 def load(function: Any, kinds: Kinds) -> Callable[..., Any]:
     """The compiled function, which takes its arguments' words."""
     import llvmlite

@@ -51,13 +51,12 @@ def sfs(
     query = cells(x, "x", ("d",))
     rows = cells(like_rows, "like_rows", ("n", len(query)), empty=True)
     categories = kinds(categorical, len(query))
-    within = SAME_WITHIN * sizes(std, "std", len(query)) * ~categories
-    return sfs_scores(query, rows, within, categories)
+    return sfs_scores(query, rows, sizes(std, "std", len(query)), categories)
 
 
-def sfs_scores(x: Vector, rows: Matrix, within: Vector, categorical: Mask) -> Matrix:
-    """``sfs`` on arrays that need no checking. Numbers match if they lie ``within`` so much."""
-    scores = np.zeros(rows.shape)
+def sfs_scores(x: Vector, rows: Matrix, std: Vector, categorical: Mask) -> Matrix:
+    """``sfs`` on arrays that need no checking."""
+    scores, within = np.zeros(rows.shape), SAME_WITHIN * std * ~categorical
     _sfs(x, rows, within, categorical, np.zeros((2, len(x))), scores)
     return scores
 

@@ -67,6 +67,7 @@ class Fields(Passed):
     """The fields in the order of their first columns. ``of`` has each column's field."""
 
     of: Indices
+    first: Indices  # each field's first column
     members: Indices  # the columns, field after field
     starts: Indices  # where each field's begin among them
     grouped: Mask  # by field: whether it is one-hot
@@ -79,10 +80,10 @@ class Fields(Passed):
         first = np.arange(len(schema))
         for group in groups:
             first[group.columns] = group.columns[0]
-        self._first, self.of = np.unique(first, return_inverse=True)
+        self.first, self.of = np.unique(first, return_inverse=True)
         self.groups = {int(self.of[group.columns[0]]): group for group in groups}
-        self.names = [schema.names[n] for n in self._first]
-        self.columns: list[Indices] = list(self._first[:, None])
+        self.names = [schema.names[n] for n in self.first]
+        self.columns: list[Indices] = list(self.first[:, None])
         for field, group in self.groups.items():
             self.names[field], self.columns[field] = group.name, group.columns
         self.members = np.concatenate(self.columns)
@@ -101,17 +102,17 @@ class Fields(Passed):
         return field if [self.schema.names[n] for n in self.columns[field]] == names else None
 
     def is_number(self, field: int) -> bool:
-        return field not in self.groups and not self.schema.categorical[self._first[field]]
+        return field not in self.groups and not self.schema.categorical[self.first[field]]
 
     def level(self, field: int, x: Vector) -> Value:
         """A row's value of a field, as a person would say it."""
         if field in self.groups:
             return self.groups[field].level(x)
-        return self.schema.features[self._first[field]].value(x[self._first[field]])
+        return self.schema.features[self.first[field]].value(x[self.first[field]])
 
     def code(self, field: int, label: object) -> float:
         """The value that a stored rule's label stands for; NaN if no reference row has it now."""
-        feature = self.schema.features[self._first[field]]
+        feature = self.schema.features[self.first[field]]
         known: list[object] = list(feature.categories[: feature.known])
         if field in self.groups:
             known = [*(self.schema.names[n] for n in self.columns[field]), None]
@@ -150,10 +151,6 @@ class Fields(Passed):
         counts = np.add.reduceat((rows == self.on)[:, self.members], self.starts[:-1], axis=1)
         wrong = (counts > 1) | ((counts == 0) & ~self.dropped)
         return np.asarray(wrong & self._any(changed))[:, list(self.groups)]
-
-
-def first_column(fields: Fields, field: int) -> int:
-    return int(fields.members[fields.starts[field]])
 
 
 def value_of(fields: Fields, field: int, row: Vector) -> float:

@@ -91,8 +91,8 @@ class Effort(Passed):
 
     def moved(self, row: Vector) -> Indices:
         """The columns that somebody must change."""
-        count = _count_changes(self, row)
-        return self.columns[:count][self.efforts[:count] > 0]
+        columns, efforts = self.changes(row)
+        return columns[efforts > 0]
 
 
 def list_changes(effort: Effort, row: Vector) -> tuple[int, float]:

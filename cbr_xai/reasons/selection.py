@@ -66,7 +66,7 @@ def choose(query: Query, panel: WeightedPanel, cases: Sequence[Case]) -> Subset 
     rows = rows.mean(axis=0) + REASONS.overhead
     whole, kept = weights @ shares, subsets @ weights
     joined = (subsets * weights / kept[:, None]) @ shares  # case, subset, column
-    errors, (relative, settled) = np.empty(joined.shape[1:]), np.empty((2, len(subsets)))
+    errors, (relative, settled) = np.zeros(joined.shape[1:]), np.zeros((2, len(subsets)))
     images, room = bool(query.problem.images), np.empty(len(query.x))
     _judge(whole, joined, images, *_room(), room, errors, relative, settled)
     cost = subsets @ rows + (1 - settled / (len(cases) + 1)) * (~subsets @ rows)
@@ -93,10 +93,6 @@ def _judge(
     """For each subset: its two errors on the cases, and how many of them it would have settled."""
     cases, subsets, width = joined.shape
     sizes = 1e-12
-    for s in range(subsets):
-        relative[s] = settled[s] = 0.0
-        for n in range(width):
-            errors[s, n] = 0.0
     for c in range(cases):
         least = _least_principal(whole[c], top, places)
         for n in range(width):

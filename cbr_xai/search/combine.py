@@ -3,7 +3,7 @@
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.kernels import kernel, lowest_bit, rank_in
+from cbr_xai.kernels import copy_into, kernel, lowest_bit, rank_in
 from cbr_xai.search.moves import Moves
 from cbr_xai.search.objective import Objective, asked
 from cbr_xai.search.parameters import SEARCH
@@ -116,8 +116,7 @@ def _list(
 
 
 def _write(moves: Moves, usable: Indices, members: int, row: Vector) -> None:
-    for n in range(len(row)):
-        row[n] = moves.base[n]
+    copy_into(row, moves.base)
     for bit in range(len(usable)):
         if members >> bit & 1:
             row[moves.features[usable[bit]]] = moves.values[usable[bit]]

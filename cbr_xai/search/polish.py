@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from cbr_xai.arrays import Indices, Matrix, Vector
-from cbr_xai.kernels import kernel
+from cbr_xai.kernels import copy_into, kernel
 from cbr_xai.problem.effort import Effort
 from cbr_xai.search.parameters import SEARCH
 
@@ -67,8 +67,7 @@ def _fill(
 
 def _rescale(effort: Effort, row: Vector, moved: Indices, factors: Vector, out: Vector) -> None:
     """The row with each change multiplied. One that is no amount is kept or dropped."""
-    for n in range(len(out)):
-        out[n] = effort.x[n]
+    copy_into(out, effort.x)
     for i in range(len(moved)):
         n, factor = moved[i], factors[i]
         if factor > 0:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
-from cbr_xai.kernels import Passed, clamp, kernel
+from cbr_xai.kernels import Passed, clamp, copy_into, kernel
 from cbr_xai.policy.cells import Cells, place
 from cbr_xai.policy.structure.codes import amount
 from cbr_xai.policy.structure.parameters import STRUCTURE
@@ -134,17 +134,12 @@ def _repair(
                 excess = _excess(bands, band, ends, now)
                 if excess != 0:
                     if not (broken or turn):
-                        _copy(now, asked)
-                        _copy(row, after)
+                        copy_into(asked, now)
+                        copy_into(after, row)
                     broken = faulty[r] = True
                     _move(bands, cells, band, excess, levels, row, after)
             if not (broken and _take_moves(cells, after, row, now)):
                 break
-
-
-def _copy(source: Vector, target: Vector) -> None:
-    for n in range(len(source)):
-        target[n] = source[n]
 
 
 def _take_moves(cells: Cells, after: Vector, row: Vector, levels: Vector) -> bool:

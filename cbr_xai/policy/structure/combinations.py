@@ -8,7 +8,7 @@ import numpy as np
 from cbr_xai.arrays import Indices, Mask, Matrix, Vector
 from cbr_xai.kernels import Passed, kernel
 from cbr_xai.policy.cells import Cells, may_choose, place
-from cbr_xai.policy.fields import Fields, first_column, set_value, value_of
+from cbr_xai.policy.fields import Fields, set_value, value_of
 from cbr_xai.policy.structure.codes import amount
 from cbr_xai.policy.structure.parameters import STRUCTURE
 from cbr_xai.records import Json
@@ -69,7 +69,7 @@ def _read_states(rules: Combinations, cells: Cells, row: Vector, states: Indices
     for m in range(len(states)):
         field, other = rules.members[m], rules.starts[m + 1] - 2
         value = value_of(rules.fields, field, row)
-        value = amount(cells.frame.codes, first_column(rules.fields, field), value)
+        value = amount(cells.frame.codes, rules.fields.first[field], value)
         state = other + 1 if math.isnan(value) else rules.starts[m]
         while state < other and rules.entries[state] != value:
             state += 1
@@ -120,7 +120,7 @@ def _repair(rules: Combinations, cells: Cells, rows: Matrix, room: Indices, faul
 
 def _best_state(rules: Combinations, cells: Cells, m: int, states: Indices, own: Indices) -> int:
     """The state that forces the fewest further moves, then the nearest or commonest; or -1."""
-    field, n = rules.members[m], first_column(rules.fields, rules.members[m])
+    field, n = rules.members[m], rules.fields.first[rules.members[m]]
     number = not (rules.fields.grouped[field] or cells.frame.categorical[n])
     best, fewest, nearest = -1, len(states) + 1, 0.0
     for state in range(rules.starts[m], rules.starts[m + 1]):
@@ -138,7 +138,7 @@ def _best_state(rules: Combinations, cells: Cells, m: int, states: Indices, own:
 
 def _may_take(fields: Fields, cells: Cells, field: int, value: float) -> bool:
     """Whether a field may change to a value."""
-    start, end, n = fields.starts[field], fields.starts[field + 1], first_column(fields, field)
+    start, end, n = fields.starts[field], fields.starts[field + 1], fields.first[field]
     if fields.grouped[field]:
         for at in range(start, end):
             n = fields.members[at]
